@@ -1,0 +1,1 @@
+"""Streaming traffic forecasts and circuit fault labels, with echo state networks."""

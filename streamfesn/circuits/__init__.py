@@ -1,0 +1,1 @@
+"""The fault classifier: capture checks, features and novelty."""

@@ -1,0 +1,37 @@
+"""The command line. Each public module here is one command: its function `command`.
+
+Commands import the models inside their bodies, which keeps `--help` quick.
+"""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from streamfesn.errors import InputError, StoreError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Streaming cell-traffic forecasts and circuit fault labels over MQTT.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for module in pkgutil.iter_modules(__path__):
+        if not module.name.startswith("_"):
+            app.command(module.name.replace("_", "-"))(import_module(f"{__name__}.{module.name}").command)
+    return app
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: more threads only spin
+    try:
+        build_app()(prog_name="streamfesn")
+    except (InputError, StoreError, OSError) as error:
+        print(f"streamfesn: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The engine's surroundings: MQTT, the store, metrics, HTTP and systemd."""

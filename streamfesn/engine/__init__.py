@@ -1,0 +1,1 @@
+"""Messages in, messages out, state. No sockets, disk or clock."""

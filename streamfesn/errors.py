@@ -1,0 +1,9 @@
+"""The errors that users see as one line, without a traceback."""
+
+
+class InputError(ValueError):
+    """A file, message or setting cannot be used. The text names the cause and, where there is one, the fix."""
+
+
+class StoreError(RuntimeError):
+    """Stored state is damaged, in use, or of a later release."""

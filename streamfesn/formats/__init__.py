@@ -1,0 +1,1 @@
+"""Payloads and files in, typed records out, and back."""

@@ -1,0 +1,1 @@
+"""The mathematics: reservoirs, fuzzy rules, the FESN and recursive least squares."""

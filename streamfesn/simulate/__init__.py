@@ -1,0 +1,1 @@
+"""Simulated fleets and circuits, for the demo, tests and benchmarks."""

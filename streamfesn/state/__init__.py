@@ -1,0 +1,1 @@
+"""How models hold their state in memory and write it to a file."""

@@ -1,0 +1,63 @@
+"""A model's state as one file, without pickle.
+
+A state is a tree of dicts and lists whose leaves are JSON scalars and numeric arrays. The file is a
+zip of one `.npy` member an array, and the tree in MessagePack. Zip checksums reveal damage.
+"""
+
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from streamfesn.errors import StoreError
+
+State: TypeAlias = dict[str, Any]
+
+_TREE = "tree.msgpack"
+_ARRAY = 1  # the MessagePack extension code of a reference to an array member
+
+
+def save(path: Path, state: State) -> None:
+    """Write `state` durably. The file at `path` is replaced whole or not at all."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+
+                def add_array(value: Any) -> Any:
+                    if isinstance(value, np.generic):
+                        return value.item()
+                    name = f"{len(archive.filelist)}.npy"
+                    with archive.open(name, "w", force_zip64=True) as member:
+                        np.save(member, value, allow_pickle=False)
+                    return msgspec.msgpack.Ext(_ARRAY, name.encode())
+
+                archive.writestr(_TREE, msgspec.msgpack.encode(state, enc_hook=add_array))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def load(path: Path) -> State:
+    """Read a state written by `save`. Tuples come back as lists."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+
+            def read_array(_code: int, name: memoryview) -> Any:
+                with archive.open(bytes(name).decode()) as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+
+            state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
+            return state
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise StoreError(f"{path} is damaged or is no streamfesn state: {error}") from error

@@ -1,0 +1,1 @@
+"""The fleet forecaster: calendar, profiles, readouts, intervals and alerts."""
