@@ -1,0 +1,77 @@
+"""The flags that file commands share.
+
+A command that reads traffic takes `options: FileOptions` and wears `@traffic_flags`, which shows that one
+parameter to typer as a flag for each field.
+"""
+
+import functools
+import inspect
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from streamfesn.formats.file_options import FileOptions
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
+]
+Encoding = Annotated[str | None, _text("NAME", "Text encoding, if not UTF-8: gbk, cp1252, utf-16...")]
+Channel = Annotated[str | None, _text("NAME", "Channel of a scope export or wrdata file; default: the last.")]
+
+_TRAFFIC_FLAGS: dict[str, Any] = {
+    "timezone": Annotated[
+        str,
+        typer.Option(
+            metavar="ZONE",
+            envvar="STREAMFESN_TIMEZONE",
+            help="Zone of the seasons, and of times that carry no offset.",
+        ),
+    ],
+    "cell": Annotated[str | None, _text("COLUMN[,COLUMN]", "Column of cell names; several are joined by /.")],
+    "time": Annotated[str | None, _text("COLUMN[,COLUMN]", "Column of times, or date, hour and minute.")],
+    "value": Annotated[str | None, _text("COLUMN", "Column or counter to read; * for one column a cell.")],
+    "time_format": Annotated[str | None, _text("STRPTIME", "Such as '%d/%m/%Y %H:%M'.")],
+    "encoding": Encoding,
+    "rollup": Annotated[
+        Literal["sum", "mean", "max"] | None,
+        typer.Option(help="How readings within an hour combine; default: sum, or mean for percentages."),
+    ],
+    "period": Annotated[int | None, _text("MINUTES", "Length of one reading; default: as the file shows.")],
+    "stamp": Annotated[
+        Literal["start", "end"] | None,
+        typer.Option(help="Which end of its period a time marks; default: as the file shows, else start."),
+    ],
+    "decimal": Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="Decimal mark, where 1,234 could be either.")
+    ],
+    "sheet": Annotated[str | None, _text("NAME", "Sheet of a workbook.")],
+}
+
+
+def traffic_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's parameter `options` into the shared flags, and send the readers' reports to stderr."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        logging.basicConfig(format="%(message)s")
+        options = FileOptions(**{name: arguments.pop(name) for name in _TRAFFIC_FLAGS})
+        command(**arguments, options=options)
+
+    keyword, defaults = inspect.Parameter.KEYWORD_ONLY, FileOptions()
+    own = inspect.signature(command, eval_str=True).parameters
+    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "options"]
+    parameters += [
+        inspect.Parameter(name, keyword, default=getattr(defaults, name), annotation=annotation)
+        for name, annotation in _TRAFFIC_FLAGS.items()
+    ]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags

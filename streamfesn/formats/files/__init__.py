@@ -1,0 +1,1 @@
+"""The insides of the file readers: sources, tables, columns, times, numbers."""
