@@ -1,0 +1,26 @@
+"""The settings of the fault classifier."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from streamfesn.errors import InputError
+
+MAX_CLASSES = 100  # each class needs a cluster of the reservoir and a share of the stored examples
+
+
+class CircuitSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    good: str = "NF"  # the class of a board without a fault
+    preset: Literal["default", "paper"] = "default"
+    examples: int = 2000  # labelled responses kept; the commonest class gives up its oldest first
+    remember: int = 10_000  # responses kept for a label that comes late
+    max_shift: int = 8  # samples by which a response may start early or late; 0 turns alignment off
+
+    def __post_init__(self) -> None:
+        if not self.good:
+            raise InputError("good must name a class")
+        if self.preset not in ("default", "paper"):
+            raise InputError(f'preset must be "default" or "paper", not {self.preset!r}')
+        for key, low, high in (("examples", 200, 20_000), ("remember", 1, 100_000), ("max_shift", 0, 64)):
+            if not low <= getattr(self, key) <= high:
+                raise InputError(f"{key} must be from {low} to {high:,}, not {getattr(self, key)}")
