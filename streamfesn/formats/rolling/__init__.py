@@ -1,0 +1,1 @@
+"""The compiled insides of the Rollup."""
