@@ -1,0 +1,76 @@
+"""Who has stopped reporting: a cell, by the fleet's time, or the whole feed, by the server's."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from msgspec import Struct
+
+HOUR = 3600
+DAY = 24 * HOUR  # a reading older than this on arrival is history
+
+ATTENDANCE = np.dtype(
+    [
+        ("newest", "i8"),  # the cell's newest hour, in hours since 1970
+        ("seen", "i8"),  # the fleet's time when it last reported live; 0 if it never has
+        ("hours", "u4"),  # bit k: it reported the hour k before its newest
+    ]
+)
+
+_BURST = 600  # seconds that a fleet's hour, or a broker's queue after a restart, is given to come in
+_DOWNTIME = 2 * HOUR  # without a tick or a reading, the daemon was not running
+
+
+class Feed(Struct):
+    """The times by which a stream's silence is judged. All but `watermark` are the server's."""
+
+    watermark: int = -1
+    advanced: float = 0.0  # when the watermark last moved
+    heard: float = 0.0  # the last live reading
+    running: float = 0.0  # the last sign that the daemon was running
+    started: float = 0.0  # the first such sign after it was not
+    resumed: float = 0.0  # when readings, or the daemon, came back after a break
+    firing: bool = False
+
+    def run(self, now: float) -> None:
+        if self.running and now - self.running > _DOWNTIME:
+            self.started = self.resumed = now
+        self.running = max(self.running, now)
+
+    def hear(self, now: float, patience: int) -> None:
+        if self.heard and now - self.heard > patience:
+            self.resumed = now
+        self.heard = max(self.heard, now)
+
+    def has_stopped(self, now: float, patience: int) -> bool:
+        return self.heard > 0 and now - self.heard > patience + _BURST and now - self.started > _BURST
+
+    def deadline(self, now: float, patience: int) -> int:
+        """Cells last seen by this fleet time are silent. After a break, each gets its patience anew."""
+        if self.firing or now - self.resumed < patience or now - self.watermark > DAY:
+            return 0
+        return self.watermark - patience - (HOUR if now - self.advanced < _BURST else 0)
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int) -> Any:
+    """Note new hours. Returns which of them are live and their cell's newest."""
+    reported = np.zeros(len(rows), np.bool_)
+    for i in range(len(rows)):
+        cell, hour = cells[rows[i]], ts[i] // HOUR
+        if hour > cell.newest:
+            cell.hours = cell.hours << min(hour - cell.newest, 32) & 0xFFFFFFFF
+            cell.newest = hour
+        if cell.newest - hour < 32:
+            cell.hours |= 1 << (cell.newest - hour)
+        if live[i] and hour == cell.newest:
+            cell.seen = max(cell.seen, hour * HOUR, watermark)  # a cell that only lags is not silent
+            reported[i] = True
+    return reported
+
+
+def roll_call(cells: Any, ts: int) -> tuple[int, int]:
+    """How many cells reported in the day up to the hour `ts`, and how many in that hour itself."""
+    ahead = cells["newest"] - ts // HOUR
+    hours = cells["hours"].astype(np.int64) >> ahead.clip(0, 32) << (-ahead).clip(0, 24)
+    return int(np.count_nonzero(hours & 0xFFFFFF)), int(np.count_nonzero(hours & 1))
