@@ -20,6 +20,7 @@ from streamfesn.formats.rolling.layout import (
     Fate,
     compiled,
     erase,
+    kernel,
 )
 from streamfesn.formats.rolling.parts import add_part, begin_parts, open_hours
 from streamfesn.state.archive import State
@@ -96,7 +97,7 @@ class Rollup:
 
     def incomplete(self) -> int:
         """How many hours are waiting for more parts."""
-        return _incomplete(self._job, self._cells["cell"], self._stores["store"])
+        return _incomplete(self._job, self._cells["cell"], self._stores["store"]) if len(self._stores) else 0
 
     def periods(self) -> NDArray[np.int64]:
         """Each cell's period as it stands, in minutes."""
@@ -135,17 +136,20 @@ class Rollup:
         job = self._job[0]
         job["source"] = job["events"] = job["abandoned"] = 0
         log, fate = np.empty(len(rows) + _MOST_EVENTS, EVENT), np.empty(len(rows), np.uint8)
-        job["stores"] = used = len(self._stores)
-        while _add(self._job, log, self._cells["cell"], self._stores["store"], rows, ts, values, fate):
+        job["stores"] = len(self._stores)
+        while _add(self._job, log, self._cells["cell"], self._stores_if_any(), rows, ts, values, fate):
             if job["events"] + _MOST_EVENTS > len(log):
                 log = np.concatenate([log, np.empty_like(log)])
             else:
-                used += 1
-                self._stores.grow(used)
+                self._stores.grow(len(self._stores) + 1)
         return log[: job["events"]], fate
 
+    def _stores_if_any(self) -> NDArray[Any] | None:
+        """With None, numba leaves out the steps for parts, so an hourly feed never waits for them to compile."""
+        return self._stores["store"] if len(self._stores) else None
 
-@compiled
+
+@kernel
 def _add(jobs: Any, log: Any, cells: Any, stores: Any, rows: Any, ts: Any, values: Any, fate: Any) -> bool:
     """Returns whether it stopped early, for a longer log or one more store."""
     job = jobs[0]
@@ -168,6 +172,8 @@ def _add(jobs: Any, log: Any, cells: Any, stores: Any, rows: Any, ts: Any, value
         else:
             result = add_hourly(job, log, cell, stamp, values[i])
         if result == Fate.PART:
+            if stores is None:
+                return True
             if not cell.store:
                 if job.stores == len(stores):
                     return True
@@ -191,7 +197,7 @@ def _disown(job: Any, log: Any, cell: Any) -> None:
         erase(job, log, cell.last - HOUR * job.end)
 
 
-@compiled
+@kernel
 def _incomplete(jobs: Any, cells: Any, stores: Any) -> int:
     count = 0
     for cell in cells:
@@ -200,7 +206,7 @@ def _incomplete(jobs: Any, cells: Any, stores: Any) -> int:
     return count
 
 
-@compiled
+@kernel
 def _is_in_order(rows: Any, ts: Any) -> bool:
     """Whether the readings come by time, or by cell and then time."""
     by_time = by_cell = True

@@ -32,7 +32,7 @@ class Alert(Struct, omit_defaults=True):
     probability: float | None = None  # of being over it in the likeliest hour
     peak: float | None = None
     capacity: float | None = None
-    last_heard: datetime | None = None  # silent: the cell's newest hour, or the feed's last arrival
+    last_heard: datetime | None = None  # silent: the newest hour of the cell, or of the fleet
 
 
 class Alerts:
@@ -85,7 +85,7 @@ class Alerts:
         feed.run(now)
         if not feed.firing and feed.has_stopped(now, patience):
             feed.firing = True
-            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.heard))]
+            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.watermark))]
         seen, silent = self._cells["attendance"]["seen"], self._cells["silent"]
         rows = np.flatnonzero((seen > 0) & (seen <= feed.deadline(now, patience)) & ~silent)
         silent[rows] = True
@@ -174,15 +174,13 @@ class Alerts:
     def _attend(self, fleet: Fleet, rows: Rows, ts: Rows, live: NDArray[np.bool_], now: float) -> list[Alert]:
         feed, alerts = self._feed, []
         feed.run(now)
-        reported = silence.attend(self._cells["attendance"], rows, ts, live, feed.watermark)
-        if fleet.watermark != feed.watermark:
-            feed.watermark, feed.advanced = int(fleet.watermark), now
-        if not reported.any():
-            return []
-        feed.hear(now, self.settings.silent_hours * HOUR)
-        if feed.firing:
-            feed.firing = False
-            alerts.append(Alert(None, "silent", "resolved", int(now)))
+        reported = np.zeros(len(rows), np.bool_)
+        silence.attend(self._cells["attendance"], rows, ts, live, feed.watermark, reported)
+        if fleet.watermark > feed.watermark and now - fleet.watermark <= DAY:
+            if feed.firing:
+                alerts.append(Alert(None, "silent", "resolved", int(now)))
+            feed.advance(now, self.settings.silent_hours * HOUR)
+        feed.watermark = fleet.watermark
         silent = self._cells["silent"]
         for i in np.flatnonzero(reported & silent[rows]).tolist():
             if silent[rows[i]]:
@@ -201,7 +199,8 @@ class Alerts:
         live: Any,
     ) -> list[Alert]:
         threshold = float(self.settings.anomaly_threshold)
-        changes = anomaly.judge(self._cells["watch"], rows, ts, values, expected, surprise, live, threshold)
+        changes = np.zeros(len(rows), np.uint8)
+        anomaly.judge(self._cells["watch"], rows, ts, values, expected, surprise, live, threshold, changes)
         alerts = []
         for i in np.flatnonzero(changes).tolist():
             alert = Alert(fleet.names[rows[i]], "anomaly", "resolved", int(ts[i]))

@@ -7,8 +7,9 @@ distribution, the largest of the last n values is the newest once in n, which bo
 
 from typing import Any
 
-import numba
 import numpy as np
+
+from streamfesn.traffic.compiled import kernel
 
 HOUR = 3600
 DEPARTS, SLEEPS, RESOLVES = 1, 2, 3
@@ -37,12 +38,19 @@ _MATERIAL = 0.25  # of the expectation: less is no matter, however regular the c
 _HOURS_TO_SLEEP = _HOURS_TO_CALM = 2  # one hour alone is often the collector's doing
 
 
-@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@kernel
 def judge(
-    watches: Any, rows: Any, ts: Any, values: Any, expected: Any, surprise: Any, live: Any, threshold: float
-) -> Any:
-    """The change of alert, or 0, for each of some readings in time order. History only teaches."""
-    changes = np.zeros(len(rows), np.uint8)
+    watches: Any,
+    rows: Any,
+    ts: Any,
+    values: Any,
+    expected: Any,
+    surprise: Any,
+    live: Any,
+    threshold: float,
+    changes: Any,
+) -> None:
+    """Mark in `changes` the readings, given in time order, that fire or resolve. History only teaches."""
     for i in range(len(rows)):
         watch, value = watches[rows[i]], values[i]
         if np.isnan(expected[i]) or ts[i] <= watch.hour:
@@ -78,4 +86,3 @@ def judge(
             clipped = min(abs(value), 10 * watch.level) if judged and watch.level > 0 else abs(value)
             watch.level += (clipped - watch.level) / watch.hours
         watch.hour, watch.surprise = ts[i], now
-    return changes

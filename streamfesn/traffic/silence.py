@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from msgspec import Struct
+
+from streamfesn.traffic.compiled import kernel
 
 HOUR = 3600
 DAY = 24 * HOUR  # a reading older than this on arrival is history
@@ -25,8 +26,7 @@ class Feed(Struct):
     """The times by which a stream's silence is judged. All but `watermark` are the server's."""
 
     watermark: int = -1
-    advanced: float = 0.0  # when the watermark last moved
-    heard: float = 0.0  # the last live reading
+    advanced: float = 0.0  # when live readings last moved the watermark
     running: float = 0.0  # the last sign that the daemon was running
     started: float = 0.0  # the first such sign after it was not
     resumed: float = 0.0  # when readings, or the daemon, came back after a break
@@ -37,13 +37,14 @@ class Feed(Struct):
             self.started = self.resumed = now
         self.running = max(self.running, now)
 
-    def hear(self, now: float, patience: int) -> None:
-        if self.heard and now - self.heard > patience:
+    def advance(self, now: float, patience: int) -> None:
+        if self.advanced and now - self.advanced > max(patience, 2 * HOUR) - HOUR / 2:
             self.resumed = now
-        self.heard = max(self.heard, now)
+        self.advanced, self.firing = max(self.advanced, now), False
 
     def has_stopped(self, now: float, patience: int) -> bool:
-        return self.heard > 0 and now - self.heard > patience + _BURST and now - self.started > _BURST
+        """A few cells that go on alone do not move the watermark, so they hide no stop."""
+        return self.advanced > 0 and now - self.advanced > patience + _BURST and now - self.started > _BURST
 
     def deadline(self, now: float, patience: int) -> int:
         """Cells last seen by this fleet time are silent. After a break, each gets its patience anew."""
@@ -52,10 +53,9 @@ class Feed(Struct):
         return self.watermark - patience - (HOUR if now - self.advanced < _BURST else 0)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int) -> Any:
-    """Note new hours. Returns which of them are live and their cell's newest."""
-    reported = np.zeros(len(rows), np.bool_)
+@kernel
+def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported: Any) -> None:
+    """Note new hours, and mark in `reported` those that are live and their cell's newest."""
     for i in range(len(rows)):
         cell, hour = cells[rows[i]], ts[i] // HOUR
         if hour > cell.newest:
@@ -66,7 +66,6 @@ def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int) -> Any:
         if live[i] and hour == cell.newest:
             cell.seen = max(cell.seen, hour * HOUR, watermark)  # a cell that only lags is not silent
             reported[i] = True
-    return reported
 
 
 def roll_call(cells: Any, ts: int) -> tuple[int, int]:

@@ -125,15 +125,16 @@ def _is_a_period(gap: int) -> bool:
 @compiled
 def _is_crowded(cell: Any, ts: int) -> bool:
     """Whether the latest stamps are closer than an hourly cell's, even with one stray among them."""
-    stamps = np.sort(np.append(cell.stamps.astype(np.int64), ts))
-    stamps = stamps[stamps > 0]
-    gaps = np.diff(stamps)
-    for k, gap in enumerate(gaps):
+    halves = 0
+    for k in range(3):
+        gap = abs(ts - cell.stamps[k])
         if cell.trust < TRUSTED and _is_a_period(gap) and gap < HOUR // 2 + JITTER:
             return True
-        if k and gaps[k - 1] + gap < HOUR - 2 * JITTER:
+        other = np.int64(cell.stamps[(k + 1) % 3])
+        if other and max(gap, abs(ts - other), abs(other - cell.stamps[k])) < HOUR - 2 * JITTER:
             return True
-    return len(gaps) == 3 and bool((np.abs(gaps - HOUR // 2) < JITTER).all())
+        halves += abs(gap - (k + 1) * HOUR // 2) < JITTER
+    return halves == 3
 
 
 @compiled
@@ -146,6 +147,6 @@ def _weigh(cell: Any, ts: int, fits: bool) -> None:
 
 @compiled
 def _remember(cell: Any, ts: int, value: float) -> None:
-    for k in (2, 1):
+    for k in range(2, 0, -1):
         cell.stamps[k], cell.values[k] = cell.stamps[k - 1], cell.values[k - 1]
     cell.stamps[0], cell.values[0] = ts, value

@@ -73,8 +73,18 @@ EVENT = np.dtype([("value", "f8"), ("hour", "u4"), ("row", "i4"), ("source", "i4
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+# Nothing here allocates, so references need no counting; that and the missing wrappers halve compilation.
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: _Function) -> _Function:
+    """A loop that Python calls."""
+    return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
 def compiled(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    """A step that only compiled code calls."""
+    return cast(_Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
 @compiled

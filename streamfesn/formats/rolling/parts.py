@@ -36,13 +36,13 @@ _RUN_BEFORE, _RUN_UNPROVEN, _RUN_PROVEN = 2, 4, 8
 def begin_parts(job: Any, log: Any, cell: Any, store: Any, ts: int) -> None:
     """Take the readings that an hourly cell remembers as parts. `ts` is the stamp about to be added."""
     store.count = store.proof = store.first = store.last = store.dropped = store.whole = 0
-    if cell.trust < TRUSTED:
+    if cell.trust < TRUSTED or (cell.grid != job.offset and cell.last - cell.first < 24 * HOUR):
         retract(job, log, cell)
         cell.grid, cell.phase = job.offset, 0
     cell.parts = job.parts or 2
-    for stamp in cell.stamps:
-        for other in (np.int64(cell.stamps[0]), np.int64(cell.stamps[1]), ts):
-            cell.parts = job.parts or max(cell.parts, _parts_at(abs(other - stamp)))
+    for k in range(3):
+        for other in (np.int64(cell.stamps[(k + 1) % 3]), ts):
+            cell.parts = job.parts or max(cell.parts, _parts_at(abs(other - cell.stamps[k])))
     for k in range(3):
         if cell.stamps[k]:
             stamp = np.int64(cell.stamps[k])
@@ -56,9 +56,8 @@ def add_part(job: Any, log: Any, cell: Any, store: Any, ts: int, value: float) -
         _evict(job, cell, store)
     value = value if np.isfinite(value) else np.nan
     hour, i = _hour(job, cell, ts), _position(store, ts)
-    reach = max(SAME, HOUR // 10 // cell.parts) if _is_proven(job, store) else SAME
-    i -= i > 0 and ts - store.stamps[i - 1] < reach
-    known = i < store.count and abs(store.stamps[i] - ts) < reach
+    i -= i > 0 and _is_same(job, cell, store, ts - store.stamps[i - 1])
+    known = i < store.count and _is_same(job, cell, store, abs(store.stamps[i] - ts))
     if known and (value == store.values[i] or np.float32(value) == store.former[i]):
         store.whole = 0
         return Fate.DUPLICATE
@@ -99,8 +98,10 @@ def open_hours(job: Any, cell: Any, store: Any, until: int) -> int:
     count = start = 0
     while start < store.count:
         stop = _group(job, cell, store, start)[1]
-        if store.touched[start] <= until and not store.given[start]:
-            count += not np.isnan(store.values[start:stop]).all()
+        waiting = False
+        for k in range(start, stop):
+            waiting |= store.touched[k] <= until and not store.given[k] and not np.isnan(store.values[k])
+        count += waiting
         start = stop
     return count
 
@@ -108,6 +109,12 @@ def open_hours(job: Any, cell: Any, store: Any, until: int) -> int:
 @compiled
 def _is_proven(job: Any, store: Any) -> bool:
     return bool(job.parts or store.proof >= _PROVEN)
+
+
+@compiled
+def _is_same(job: Any, cell: Any, store: Any, gap: int) -> bool:
+    """Whether stamps this far apart mark one part. A whole minute may be a shorter period beginning."""
+    return gap < SAME or (gap % 60 != 0 and gap < HOUR // 10 // cell.parts and _is_proven(job, store))
 
 
 @compiled
@@ -156,7 +163,12 @@ def _insert(job: Any, cell: Any, store: Any, i: int, ts: int, value: float) -> N
 @compiled
 def _evict(job: Any, cell: Any, store: Any) -> None:
     """Drop a quarter of the parts, in whole hours, those longest untouched."""
-    until = np.partition(store.touched, CAPACITY // 4)[CAPACITY // 4]
+    until, high = 0, np.int64(store.clock)
+    while until < high:  # bisect for the lower quartile
+        middle, older = (until + high) // 2, 0
+        for k in range(CAPACITY):
+            older += store.touched[k] <= middle
+        until, high = (until, middle) if older > CAPACITY // 4 else (middle + 1, high)
     job.abandoned += open_hours(job, cell, store, until)
     kept = 0
     for k in range(CAPACITY):
@@ -248,7 +260,7 @@ def _judge(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, cha
         for stray in range(start, stop):
             if parts != cell.parts:
                 parts, value = _rolled(job, store, start, stop, stray)
-    hour, given = _hour(job, cell, store.stamps[start]), 0
+    given = 0
     for k in range(start, stop):
         given = max(given, store.given[k])
     on_phase = abs(misfit(np.int64(store.stamps[start]) - cell.grid - cell.phase, HOUR)) <= JITTER
@@ -258,8 +270,14 @@ def _judge(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, cha
         if parts > cell.parts and job.parts == 0:
             cell.parts = parts
     elif not (0 < parts < cell.parts and _give_run(job, log, cell, store, start, stop, changed)) and given:
-        erase(job, log, hour - HOUR * job.end)
-        store.given[start:stop] = 0
+        erase(job, log, _hour(job, cell, store.stamps[start]) - HOUR * job.end)
+        _mark(store, start, stop, 0)
+
+
+@compiled
+def _mark(store: Any, start: int, stop: int, parts: int) -> None:
+    for k in range(start, stop):
+        store.given[k] = parts
 
 
 @compiled
@@ -268,9 +286,9 @@ def _settle(
 ) -> None:
     hour = _hour(job, cell, store.stamps[start])
     if np.isnan(value):
-        if parts > 1 and store.given[start:stop].any():
+        if parts > 1 and (store.given[start] or store.given[stop - 1]):
             erase(job, log, hour - HOUR * job.end)
-            store.given[start:stop] = 0
+            _mark(store, start, stop, 0)
         return
     if news:
         give(job, log, hour - HOUR * job.end, value)
@@ -279,8 +297,7 @@ def _settle(
     else:
         store.proof += news and min(store.given[start], store.given[stop - 1]) != parts
         widen(store, hour)
-    for k in range(start, stop):
-        store.given[k] = parts
+    _mark(store, start, stop, parts)
 
 
 @compiled
@@ -317,7 +334,7 @@ def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, 
     elif is_live:
         job.abandoned += open_hours(job, cell, store, store.clock)
         cell.parts, cell.trust, cell.doubt = 0, TRUSTED, 0
-        cell.stamps[:] = 0
+        cell.stamps[1] = cell.stamps[2] = 0
         cell.stamps[0], cell.values[0] = store.stamps[high - 1], store.values[high - 1]
         set_phase(cell, np.int64(cell.stamps[0]))
     return True
