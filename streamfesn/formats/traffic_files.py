@@ -1,19 +1,198 @@
-"""Traffic files in, hourly readings out."""
+"""Traffic files of every kind in, one hourly history out."""
 
-from collections.abc import Sequence
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+from msgspec import Struct, structs
+from numpy.typing import NDArray
 
+from streamfesn.errors import InputError
 from streamfesn.formats.file_options import FileOptions
+from streamfesn.formats.files import fields
+from streamfesn.formats.files.counters import Counters
+from streamfesn.formats.files.grids import Grid
+from streamfesn.formats.files.hours import Repeats, in_order, rolled_up, unfold
+from streamfesn.formats.files.kinds import grids, kind_of
+from streamfesn.formats.files.layout import Layout, find_layout
+from streamfesn.formats.files.numbers import Ambiguous
+from streamfesn.formats.files.skips import Skips
+from streamfesn.formats.files.sources import Source, blaming, sources
+from streamfesn.formats.files.traffic_table import Body, Habits, Raw, read_body
 from streamfesn.formats.records import Readings
 
+_DEFAULTS = FileOptions()
+_SHOWN = 10  # readings kept as they were read
+_CLASH_SHARE = 0.2  # so many second values in one table are other series, not corrections
 
-def read_traffic(paths: Sequence[Path], options: FileOptions = FileOptions()) -> Readings:  # noqa: B008
-    schema = {"cell": pl.String, "ts": pl.Datetime("ms", "UTC"), "value": pl.Float64}
-    frame = pl.concat([pl.read_csv(path, schema_overrides=schema) for path in paths])
-    frame = frame.drop_nulls().sort("ts", "cell")
-    names, cell = np.unique(frame["cell"].to_numpy(), return_inverse=True)
-    ts = frame["ts"].dt.epoch("s").to_numpy(writable=True)
-    return Readings(names.tolist(), cell.astype(np.int32), ts, frame["value"].to_numpy(writable=True))
+
+class Table(Struct):
+    """How one table was read."""
+
+    name: str
+    kind: str
+    separator: str | None
+    sheet: str | None
+    layout: Layout
+    size: int  # readings
+
+
+class History(Struct):
+    """The hours in some files, and how they came about."""
+
+    hours: Readings
+    tables: list[Table]
+    first: Readings  # the first few readings, before any roll-up
+    periods: NDArray[np.int64]  # minutes, of the cells as read
+    missing: int  # readings with no usable value
+    rollup: str
+    skips: Skips
+
+
+def read_traffic(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> Readings:
+    """One value a cell and hour, by time and then by name. What was left out is logged."""
+    history = read_history(paths, options)
+    history.skips.report()
+    if not len(history.hours):
+        reason = (
+            "no value" if history.missing == sum(table.size for table in history.tables) else "no whole hour"
+        )
+        raise InputError(
+            f"there is {reason} in {_names(paths)}; `streamfesn inspect` shows how a file is read"
+        )
+    return history.hours
+
+
+def read_history(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> History:
+    skips = Skips()
+    tables, names, raw, percent = _read_all(paths, options, skips)
+    if not len(raw.ts):
+        raise InputError(f"there are no readings in {_names(paths)}")
+    unfold(raw, names, skips)
+    if (declared := raw.ends & (raw.minutes > 0)).any():
+        raw.ts -= raw.minutes * declared * np.int16(60)
+        raw.ends &= ~declared
+    opening = np.stack([raw.cell[: 4 * _SHOWN], raw.ts[: 4 * _SHOWN], raw.value[: 4 * _SHOWN].view(np.int64)])
+    distinct = np.sort(np.unique(opening, axis=1, return_index=True)[1])[:_SHOWN]
+    first = Raw(*(column[distinct] for column in structs.astuple(raw)))
+    missing = int(np.isnan(raw.value).sum())
+    order, repeats = in_order(raw, names, skips)
+    _refuse_mixed_series(tables, repeats, options)
+    for column in raw.__struct_fields__:  # one at a time, to hold memory down
+        setattr(raw, column, getattr(raw, column)[order])
+    del order
+    rollup = options.rollup or ("mean" if percent else "sum")
+    hours, periods = rolled_up(raw, names, rollup, options.timezone, skips)
+    shown = Readings(names, first.cell, first.ts - first.ends * periods[first.cell] * 60, first.value)
+    return History(_without_unused_names(hours), tables, shown, periods, missing, rollup, skips)
+
+
+def _names(paths: Sequence[Path]) -> str:
+    return str(paths[0]) if len(paths) == 1 else "these files"
+
+
+def _read_all(
+    paths: Sequence[Path], options: FileOptions, skips: Skips
+) -> tuple[list[Table], list[str], Raw, bool]:
+    """A file that is unclear by itself, as one day's often is, is read again after the others."""
+    habits, counters = Habits(), Counters(options.value)
+    found: dict[int, tuple[Table, Body]] = {}
+    unclear, xml = set(), []
+    for number, source in enumerate(_sources(paths)):
+        with blaming(source.name):
+            if kind_of(source, options.encoding) == "xml":
+                counters.add(source, options.encoding)
+                xml.append(source.name)
+                continue
+            try:
+                found[number] = _read_table(source, options, habits)
+            except Ambiguous:
+                unclear.add(number)
+    for number, source in enumerate(_sources(paths) if unclear else ()):
+        if number in unclear:
+            with blaming(source.name):
+                found[number] = _read_table(source, options, habits)
+    if xml:
+        name = xml[0] + (f" and {len(xml) - 1} more" if len(xml) > 1 else "")
+        with blaming(name):
+            grid, layout = counters.table()
+            body = read_body(grid, layout, options, Habits(), "")
+        found[-1] = Table(name, grid.kind, None, None, layout, len(body.raw.ts)), body
+    tables, bodies = zip(*(found[number] for number in sorted(found)), strict=True)
+    for table, body in zip(tables, bodies, strict=True):
+        skips.merge(body.skips, table.name)
+    return list(tables), *_joined(bodies), any(body.percent for body in bodies)
+
+
+def _sources(paths: Sequence[Path]) -> Iterator[Source]:
+    return itertools.chain.from_iterable(sources(Path(path)) for path in paths)
+
+
+def _read_table(source: Source, options: FileOptions, habits: Habits) -> tuple[Table, Body]:
+    grid = _chosen(grids(source, kind_of(source, options.encoding), options.encoding), options)
+    layout = find_layout(grid, options)
+    body = read_body(grid, layout, options, habits, source.stem)
+    return Table(source.name, grid.kind, grid.separator, grid.sheet, layout, len(body.raw.ts)), body
+
+
+def _chosen(sheets: list[Grid], options: FileOptions) -> Grid:
+    """The sheet that is asked for, or the only one that is not just a cover or notes."""
+    if options.sheet and sheets[0].sheet:
+        return sheets[fields.pick("--sheet", options.sheet, [grid.sheet or "" for grid in sheets])]
+
+    def has_readings(grid: Grid) -> bool:
+        return any(
+            sum(fields.is_number(f) or fields.has_date(f) for f in row) > 1
+            and any(map(fields.is_number, row))
+            and any(fields.has_date(f) or fields.may_count_time(f) for f in row)
+            for row in grid.head
+        )
+
+    likely = sheets if len(sheets) == 1 else list(filter(has_readings, sheets)) or sheets
+    if len(likely) > 1:
+        raise InputError(
+            f"it has several sheets; give --sheet, one of {fields.listed(g.sheet or '' for g in likely)}"
+        )
+    return likely[0]
+
+
+def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw]:
+    """All readings, with cells numbered by name. A name that several sites use is put after its site's."""
+    used = {body.cells[n] for body in bodies for n in np.flatnonzero(np.bincount(body.raw.cell))}
+    sites = Counter(name for site, name in used if site)
+    full = {(site, name): f"{site}/{name}" if site and sites[name] > 1 else name for site, name in used}
+    numbers = {name: number for number, name in enumerate(sorted(set(full.values())))}
+    for body in bodies:
+        renumbered = [numbers[full[cell]] if cell in full else -1 for cell in body.cells]
+        body.raw.cell = np.array(renumbered, np.int32)[body.raw.cell]
+    if len(bodies) == 1:
+        return list(numbers), bodies[0].raw
+    columns = zip(*(structs.astuple(body.raw) for body in bodies), strict=True)
+    return list(numbers), Raw(*map(np.concatenate, columns))
+
+
+def _refuse_mixed_series(tables: list[Table], repeats: Repeats, options: FileOptions) -> None:
+    ends = np.cumsum([table.size for table in tables])
+    own, other = (np.searchsorted(ends, places, side="right") for places in repeats)
+    for table, clashes in zip(tables, np.bincount(own[own == other], minlength=len(tables)), strict=True):
+        layout = table.layout
+        spare = [layout.names[n] for n in layout.spare]
+        doubtful = (spare or not layout.cell) and not options.cell
+        if doubtful and clashes > 1 and clashes >= _CLASH_SHARE * table.size:
+            cell = ",".join(layout.names[n] for n in layout.cell)
+            fix = f"give --cell {cell + ',' if cell else ''}COLUMN or --time DATE,HOUR with {fields.listed(spare)}"
+            raise InputError(
+                f"{table.name}: {clashes:,} readings share their cell and time with another of a different value; "
+                + (fix if spare else "it needs a column of cell names")
+                + (f", or --cell {cell} to let the later value stand" if cell else "")
+            )
+
+
+def _without_unused_names(hours: Readings) -> Readings:
+    used = np.bincount(hours.cell, minlength=len(hours.names)) > 0
+    if used.all():
+        return hours
+    numbers = np.cumsum(used, dtype=np.int32) - 1
+    return Readings(list(itertools.compress(hours.names, used)), numbers[hours.cell], hours.ts, hours.value)

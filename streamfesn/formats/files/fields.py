@@ -1,0 +1,109 @@
+"""What one field of a table looks like: a number, a gap, a date, a clock time, a unit, a name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from streamfesn.errors import InputError
+
+# These patterns serve both `re` and polars, so they keep to the syntax that the two share.
+GAP = r"(?i)^(|nil|null|none|nan|-nan|n/?a|n\.a\.?|/0|-+|—|–|\?|\\n|#[a-z/0_]+[!?]?|#+|missing|无)$"
+_MONTH = r"[a-z]{3,9}\.?"
+DATE = (
+    r"(?:[a-z]{3,9},?\s+)??"  # a weekday
+    rf"(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?[-/.\s年]\s*"
+    rf"(?P<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/.,\s月]\s*"
+    r"(?P<c>\d{1,4})(?:st|nd|rd|th|日|\.)?"
+)
+CLOCK = (
+    r"(?P<hour>\d{1,2})(?:[:.h时]\s?(?P<minute>\d{1,2})?)?(?:[:.](?P<second>\d{1,2}(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap]\.?m\.?)?"
+)
+ZONE = (
+    r"\(?(?P<zone>[a-z]{1,5})?\s*(?:(?P<east>[+-]\d{1,2}):?(?P<east_minutes>\d\d)?(?::00)?)?\)?"
+    r"\s*(?P<dst>dst)?(?:\[.*\])?"
+)
+STAMP = rf"(?i)^{DATE}(?:(?:t|[\s,_:]+){CLOCK}\s*{ZONE})?$"
+COMPACT = (
+    r"(?i)^(20\d\d)(0\d|1[012])([0-3]\d)(?:[t_ ]?([012]?\d):?(\d\d)?:?(\d\d)?(?:\.\d+)?)?(\s?[z+\-dug].*)?$"
+)
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+SERIAL_DAYS = (36526, 73051)  # the years 2000 to 2099, as a spreadsheet counts days
+
+_NUMBER = re.compile(r"[-+−(]?(\d+([.,'’\s]\d+)*[.,]?|[.,]\d+)([eE][-+−]?\d+)?\s?[%)-]?")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|-+|%|[mµμunk]?(s|secs?|seconds?|v|volts?|a|amps?|amperes?)|sequence|minutes?|min|none"
+    r"|[kmgt]?i?(b|bits?|bytes?)(ps|/s)?|erl|count|number|text|string|utc|y{2,4}\W.*|dd\W.*",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|average|合计|总计|汇总", re.IGNORECASE)
+
+
+def is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None and not has_date(field)
+
+
+def is_gap(field: str) -> bool:
+    return re.match(GAP, field) is not None
+
+
+def has_date(field: str) -> bool:
+    """Whether it spells out a date. Numbers that may be dates are `may_count_time`'s."""
+    if found := re.match(STAMP, field):
+        parts = found.group("a", "b", "c")
+        lengths = [len(part) for part in parts if part.isdigit()]
+        named = all(part.isdigit() or part[:3].lower() in MONTHS for part in parts)
+        return named and len(lengths) > 1 and 3 not in lengths and (lengths[0] == 4 or lengths[-1] > 1)
+    return bool(re.match(r"\d{8}([T_ ]\d|\d+(Z|[+-]\d\d))", field) and re.match(COMPACT, field))
+
+
+def may_count_time(field: str) -> bool:
+    """Whether it could be an epoch, a spreadsheet's serial day, or digits such as 2026030210."""
+    if not re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", field):
+        return False
+    number = float(field.replace(",", "."))
+    epoch = any(9e8 <= number / unit < 4.2e9 for unit in (1, 1e3, 1e6, 1e9))
+    return epoch or SERIAL_DAYS[0] <= number < SERIAL_DAYS[1] or bool(re.match(COMPACT, field))
+
+
+def is_clock(field: str) -> bool:
+    return re.match(r"(?i)\d{1,2}(:\d\d|\s*[ap]m$)", field) is not None and not has_date(field)
+
+
+def is_unit(field: str) -> bool:
+    return _UNIT.fullmatch(field) is not None
+
+
+def is_total(field: str) -> bool:
+    return _TOTAL.fullmatch(field) is not None
+
+
+def mostly(flags: Iterable[bool]) -> bool:
+    votes = list(flags)
+    return 2 * sum(votes) > len(votes)
+
+
+def tidy(name: str) -> str:
+    """One spelling for a name, however its accents and spaces were typed."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" \t\r\n\0\ufeff\u200b\u3000")
+
+
+def folded(name: str) -> str:
+    """A name without case, spaces or punctuation, to compare by."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def listed(choices: Iterable[str], most: int = 12) -> str:
+    names = [repr(choice[:80]) for choice in choices]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def pick(flag: str, wanted: str, names: Sequence[str]) -> int:
+    """The position of the name that a flag gives, spelt exactly or loosely, or by its number from 1."""
+    for spell in (str, str.casefold, folded):
+        found = [index for index, name in enumerate(names) if spell(name) == spell(tidy(wanted))]
+        if len(found) == 1:
+            return found[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise InputError(f"{flag} {wanted!r} does not name one of {listed(filter(None, names), 40)}")
