@@ -1,0 +1,243 @@
+"""Each cell's kept hours, and what a reading means beside them: new, late, repeated or corrected."""
+
+import zlib
+from enum import IntEnum
+
+import numpy as np
+
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.calendar import DAY, LAST_HOUR
+from streamfesn.traffic.compiled import Array, Record, kernel, step
+from streamfesn.traffic.watermark import WATERMARK, vote
+
+KEPT_HOURS = 36 * DAY  # five weeks and a day
+LARGEST = 1e30  # far above any counter, and safe to square a root of in single precision
+_BUCKETS, _BUCKET_SIZE = 2**19, 8  # the fleet remembers its last four million replaced values, in 16 MB
+_PATIENCE = 4  # in a burst of late hours, a cell is rebuilt when they span 1/4 of their distance from now
+
+
+class Outcome(IntEnum):
+    ACCEPTED = 0
+    DUPLICATE = 1
+    CORRECTED = 2
+    MISSING = 3
+    TOO_OLD = 4
+    INVALID = 5  # infinite, outside the bounds, or absurd
+
+
+# A reading that became its cell's newest hour. `ahead` is the hours since the one before, 0 if none.
+FRESH = np.dtype(
+    [("index", "i8"), ("row", "i8"), ("hour", "i8"), ("ahead", "i8"), ("value", "f8"), ("yesterday", "f8")]
+)
+_BOOK = np.dtype(
+    [
+        ("key", "i8"),  # a hash of the name: an order of the cells that does not depend on their arrival
+        ("serial", "i8"),  # tells this cell's replaced values from those of the row's earlier tenants
+        ("previous", "i8"),  # the hour that was newest before the origin
+        ("heard", "i8"),  # the watermark's moves when the cell last brought something new
+        ("listed", "i8"),  # the last call that listed the cell as changed
+        ("late", "i4"),  # hours that the model has not seen yet
+        ("in_burst", "?"),  # rebuilt since its newest hour came
+        ("due", "?"),  # to be rebuilt at the end of this call
+    ],
+    align=True,
+)
+_TALLY = np.dtype(
+    [
+        ("calls", "i8"),
+        ("serials", "i8"),
+        ("accepted", "i8"),
+        ("behind", "i8"),  # accepted, but over a day behind the watermark
+        ("pause", "i8"),  # `admit` returns when the watermark reaches this hour
+        ("minimum", "f8"),
+        ("maximum", "f8"),
+    ]
+)
+
+
+class History:
+    """A ring of values a cell, indexed by hour modulo `KEPT_HOURS`, with NaN for a missing hour."""
+
+    def __init__(self, minimum: float, maximum: float | None) -> None:
+        self.table = Table(
+            values=Column(np.float32, (KEPT_HOURS,), np.nan),
+            origin=Column(np.int64, fill=-1),
+            book=Column(_BOOK),
+            ballot=Column(np.int64),
+        )
+        self.mark = np.zeros(1, WATERMARK)
+        self.mark["hour"] = -1
+        self.tally = np.zeros(1, _TALLY)
+        self.bound(minimum, maximum)
+        self._replaced = np.zeros((_BUCKETS, _BUCKET_SIZE), np.uint32)  # costs no memory until written
+
+    def bound(self, minimum: float, maximum: float | None) -> None:
+        self.tally["minimum"] = max(minimum, -LARGEST)
+        self.tally["maximum"] = LARGEST if maximum is None else min(maximum, LARGEST)
+
+    def open(self, rows: Array, names: list[str]) -> None:
+        """Give `rows` to new cells."""
+        self.table["values"][rows] = np.nan
+        self.table["origin"][rows] = -1
+        books = np.zeros(len(rows), _BOOK)
+        books["key"] = [zlib.crc32(name.encode(errors="replace")) for name in names]
+        books["serial"] = self.tally["serials"] + np.arange(len(rows))
+        books["heard"] = self.mark["moves"]
+        self.tally["serials"] += len(rows)
+        self.table["book"][rows] = books
+
+    def admit(
+        self,
+        readings: tuple[Array, Array, Array],
+        start: int,
+        outcome: Array,
+        changed: Array,
+        count: int,
+        fresh: Array,
+    ) -> tuple[int, int, int, bool]:
+        """Take (rows, ts, values) from `start` on, until `fresh` is full or the watermark reaches the pause.
+
+        Rows are appended to the `count` already in `changed`. Returns where it stopped, the numbers
+        of fresh readings and of changed rows, and whether a cell fell due for a rebuild.
+        """
+        table = self.table
+        kept = table["values"], table["origin"], table["book"], table["ballot"]
+        return _admit(
+            *kept, self.mark, self.tally, self._replaced, *readings, start, outcome, changed, count, fresh
+        )
+
+    def at(self, rows: Array, hours: Array) -> Array:
+        """The values at these hours since 1970; NaN where none is kept."""
+        age = self.table["origin"][rows] // 3600 - hours
+        return np.where(
+            (age >= 0) & (age < KEPT_HOURS), self.table["values"][rows, hours % KEPT_HOURS], np.nan
+        )
+
+    def of(self, row: int) -> tuple[Array, Array]:
+        """The times and values that a cell has, oldest first."""
+        ts = self.table["origin"][row] - 3600 * np.arange(KEPT_HOURS - 1, -1, -1)
+        values = self.table["values"][row, ts // 3600 % KEPT_HOURS]
+        present = ~np.isnan(values)
+        return ts[present], values[present].astype(np.float64)
+
+    def erase(self, rows: Array, ts: Array) -> Array:
+        """Make these hours missing. Returns the rows that had any of them."""
+        held = ~np.isnan(self.at(rows, ts // 3600))
+        self.table["values"][rows[held], ts[held] // 3600 % KEPT_HOURS] = np.nan
+        changed = np.unique(rows[held])
+        for row in changed:
+            self.table["origin"][row] = self.of(row)[0].max(initial=-1)
+        return changed
+
+    def state(self) -> State:
+        used = np.flatnonzero(self._replaced[:, 0])
+        replaced = {"buckets": used, "prints": self._replaced[used]}
+        return {"table": self.table.state(), "mark": self.mark, "tally": self.tally, "replaced": replaced}
+
+    def restore(self, state: State) -> None:
+        self.table.restore(state["table"])
+        self.mark, self.tally = state["mark"], state["tally"]
+        self._replaced[state["replaced"]["buckets"]] = state["replaced"]["prints"]
+
+
+@step
+def kept_value(ring: Array, origin: int, hour: int) -> float:
+    """The value at `hour` of a cell whose newest hour is `origin`, or NaN."""
+    return (
+        ring[np.uint64(hour) % np.uint64(KEPT_HOURS)] if 0 <= hour <= origin < hour + KEPT_HOURS else np.nan
+    )
+
+
+@kernel
+def _admit(
+    rings: Array,
+    origins: Array,
+    books: Array,
+    ballot: Array,
+    marks: Array,
+    tallies: Array,
+    replaced: Array,
+    rows: Array,
+    ts: Array,
+    values: Array,
+    start: int,
+    outcome: Array,
+    changed: Array,
+    count: int,
+    fresh: Array,
+) -> tuple[int, int, int, bool]:
+    mark, tally = marks[0], tallies[0]
+    tally.calls += start == 0
+    found, any_due = 0, False
+    for i in range(start, len(rows)):
+        row, hour, value = rows[i], ts[i] // 3600, values[i]
+        if not 0 <= row < len(origins):
+            raise IndexError("no such row")
+        ring, book, origin = rings[row], books[row], origins[row] // 3600
+        outcome[i] = _judge(ring, book, tally, replaced, origin, hour, value)
+        if outcome[i] != Outcome.ACCEPTED.value and outcome[i] != Outcome.CORRECTED.value:
+            continue
+        book.heard = mark.moves
+        if outcome[i] == Outcome.ACCEPTED.value:
+            tally.accepted += 1
+            tally.behind += hour < mark.hour - DAY
+        if hour > origin:
+            new = fresh[found]
+            found += 1
+            new.index, new.row, new.hour, new.value = i, row, hour, np.float32(value)
+            new.ahead = hour - origin if origin >= 0 else 0
+            new.yesterday = kept_value(ring, origin, hour - DAY)
+            for skipped in range(max(origin + 1, hour - KEPT_HOURS), hour):
+                ring[skipped % KEPT_HOURS] = np.nan
+            origins[row], book.previous = ts[i], origin
+            book.due, book.in_burst = book.late > 0, False
+            vote(mark, ballot, origins, origin, hour)
+        else:
+            book.late += 1
+            book.due |= not book.in_burst or book.late * _PATIENCE >= origin - hour
+        ring[hour % KEPT_HOURS] = value
+        any_due |= book.due
+        if (hour > origin or book.due) and book.listed != tally.calls:
+            book.listed = tally.calls
+            changed[count] = row
+            count += 1
+        if found == len(fresh) or mark.hour >= tally.pause:
+            return i + 1, found, count, any_due
+    return len(rows), found, count, any_due
+
+
+@step
+def _judge(
+    ring: Array, book: Record, tally: Record, replaced: Array, origin: int, hour: int, value: float
+) -> int:
+    """The outcome of a reading. If it is a correction, the value that it replaces is remembered."""
+    if np.isnan(value):
+        return Outcome.MISSING.value
+    if not (tally.minimum <= value <= tally.maximum and 0 <= hour < LAST_HOUR):
+        return Outcome.INVALID.value
+    if hour <= origin - KEPT_HOURS:
+        return Outcome.TOO_OLD.value
+    standing = kept_value(ring, origin, hour)
+    if np.isnan(standing):
+        return Outcome.ACCEPTED.value
+    if standing == np.float32(value):
+        return Outcome.DUPLICATE.value
+    bucket, mark = _fingerprint(book.serial, hour, value)
+    for i in range(_BUCKET_SIZE):
+        if replaced[bucket, i] == mark:
+            return Outcome.DUPLICATE.value
+    bucket, mark = _fingerprint(book.serial, hour, standing)
+    for i in range(_BUCKET_SIZE - 1, 0, -1):
+        replaced[bucket, i] = replaced[bucket, i - 1]
+    replaced[bucket, 0] = mark
+    return Outcome.CORRECTED.value
+
+
+@step
+def _fingerprint(serial: int, hour: int, value: float) -> tuple[int, int]:
+    """A bucket and a 32-bit mark that is never zero. Buckets follow the cell, so few cells touch few pages."""
+    mixed = (serial * LAST_HOUR + hour) * 0x2545F4914F6CDD1D + int(np.float32(value).view(np.int32))
+    for _ in range(2):
+        mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF)) * 0x2545F4914F6CDD1D
+    return (serial * 1021 + (mixed >> 12 & 0xFFF)) % _BUCKETS, mixed >> 32 & 0xFFFFFFFF | 1

@@ -1,0 +1,168 @@
+"""The published forecasts, and how they fare against the readings that follow."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.calendar import DAY, WEEK
+from streamfesn.traffic.compiled import Array, Record, kernel, step
+from streamfesn.traffic.history import History, kept_value
+from streamfesn.traffic.settings import ForecastSettings
+
+YHAT, LOWER, UPPER = range(3)  # the rows of a forecast (3, horizon)
+_POINTS, _ERROR, _NAIVE, _INSIDE = range(4)  # the rows of the sums by horizon
+_MEMORY = WEEK  # hours, of every running score
+_YOUNG = 2 * DAY  # readings before a cell's surprises mean anything
+_WORST = (
+    10.0  # an error counts as at most this many times the cell's level, so one cell cannot swamp the rest
+)
+
+_CELL = np.dtype(
+    [
+        ("audited", "i8"),  # the origin of the forecast being scored
+        ("readings", "f8"),
+        ("level", "f8"),
+        ("compared", "f8"),
+        ("error", "f8"),
+        ("naive_error", "f8"),
+    ]
+)
+
+
+class Scores(NamedTuple):
+    """Recent scores by horizon; NaN before any. Errors are absolute, over the cell's level."""
+
+    error: Array
+    naive_error: Array  # of "same hour yesterday", at the same points
+    coverage: Array
+    drifts: int
+
+
+class Scoreboard:
+    """Keeps each cell's newest forecast, and one older one that is scored step by step to its end."""
+
+    def __init__(self, settings: ForecastSettings) -> None:
+        forecast = Column(np.float32, (3, settings.horizon), np.nan)
+        self.table = Table(newest=forecast, audited=forecast, cell=Column(_CELL))
+        self._sums = np.zeros((4, settings.horizon))
+        self._reviewed = np.zeros(2)  # all points and all error at the last review
+        self._minimum = float(settings.minimum)
+        # A normal interval of this level reaches this many mean absolute errors each way.
+        self._reach = NormalDist().inv_cdf(0.5 + settings.level / 2) * np.sqrt(np.pi / 2).item()
+
+    def post(
+        self, history: History, fresh: Array, forecasts: Array, expected: Array, surprise: Array
+    ) -> None:
+        """Score the `fresh` readings, then keep the `forecasts` made from them."""
+        table, kept = self.table, history.table
+        _post(
+            *(table["newest"], table["audited"], table["cell"], self._sums, kept["values"], kept["origin"]),
+            *(fresh, forecasts, self._minimum, self._reach, expected, surprise),
+        )
+
+    def review(self, hours: int) -> float | None:
+        """Let the scores fade by these hours, and return the mean error since the last review."""
+        points, error = self._sums[: _ERROR + 1].sum(axis=1) - self._reviewed
+        # A long horizon is scored less often, so it is remembered for longer.
+        self._sums *= np.exp(-min(hours, _MEMORY) / max(_MEMORY, 3 * self._sums.shape[1]))
+        self._reviewed = self._sums[: _ERROR + 1].sum(axis=1)
+        return max(float(error / points), 0.0) if points >= DAY / 2 else None
+
+    def inherit(self, old: "Scoreboard") -> None:
+        """Keep the scores and forecasts of the horizons that both have."""
+        self.table.grow(len(old.table))
+        self.table["cell"][:] = old.table["cell"]
+        both = np.s_[..., : min(self._sums.shape[1], old._sums.shape[1])]
+        self._sums[both] = old._sums[both]
+        self._reviewed = self._sums[: _ERROR + 1].sum(axis=1)
+        for name in ("newest", "audited"):
+            self.table[name][both] = old.table[name][both]
+
+    def by_horizon(self, drifts: int) -> Scores:
+        points = np.where(self._sums[_POINTS] > 0, self._sums[_POINTS], np.nan)
+        error, naive_error, coverage = self._sums[_ERROR:] / points
+        return Scores(error, naive_error, coverage, drifts)
+
+    def by_cell(self) -> tuple[Array, Array]:
+        cells = self.table["cell"]
+        known = cells["compared"] > 0
+        return np.where(known, cells["error"], np.nan), np.where(known, cells["naive_error"], np.nan)
+
+    def state(self) -> State:
+        return {"table": self.table.state(), "sums": self._sums, "reviewed": self._reviewed}
+
+    def restore(self, state: State) -> None:
+        self.table.restore(state["table"])
+        self._sums, self._reviewed = state["sums"], state["reviewed"]
+
+
+@kernel
+def _post(
+    newest: Array,
+    audited: Array,
+    cells: Array,
+    sums: Array,
+    rings: Array,
+    origins: Array,
+    fresh: Array,
+    forecasts: Array,
+    minimum: float,
+    reach: float,
+    expected: Array,
+    surprise: Array,
+) -> None:
+    horizon = newest.shape[2]
+    for i in range(len(fresh)):
+        new = fresh[i]
+        row, cell = new.row, cells[new.row]
+        if 0 < new.ahead <= horizon:
+            expected[new.index] = newest[row, YHAT, new.ahead - 1]
+            if cell.readings >= _YOUNG:
+                surprise[new.index] = reach * _excess(newest[row], new.ahead - 1, new.value, minimum)
+        cell.readings += 1
+        size = min(new.value - minimum, _WORST * cell.level) if cell.level > 0 else new.value - minimum
+        cell.level += (size - cell.level) / min(cell.readings, _MEMORY)
+
+        ahead = new.hour - cell.audited
+        if 0 < ahead <= horizon and cell.readings > 1 and cell.level > 0:
+            naive = new.yesterday
+            if ahead > DAY:  # yesterday had not come yet
+                naive = kept_value(
+                    rings[row], origins[row] // 3600, new.hour - DAY * ((ahead + DAY - 1) // DAY)
+                )
+            _audit(cell, sums, audited[row], ahead - 1, new.value, naive)
+        renew = not 0 < ahead <= horizon  # a cycle one hour longer than the horizon walks round the clock
+        if renew:
+            cell.audited = new.hour
+        for k in range(3):
+            for h in range(horizon):
+                newest[row, k, h] = forecasts[i, k, h]
+                if renew:
+                    audited[row, k, h] = forecasts[i, k, h]
+
+
+@step
+def _excess(forecast: Array, h: int, value: float, minimum: float) -> float:
+    """How far the value is from the forecast, in widths of the interval's wider side. Roots even out the two."""
+    centre = np.sqrt(max(forecast[YHAT, h] - minimum, 0.0))
+    below = centre - np.sqrt(max(forecast[LOWER, h] - minimum, 0.0))
+    above = np.sqrt(max(forecast[UPPER, h] - minimum, 0.0)) - centre
+    root = np.sqrt(max(value - minimum, 0.0))
+    return float((root - centre) / max(below, above, 1e-3 * max(root, centre), 1e-30))
+
+
+@step
+def _audit(cell: Record, sums: Array, forecast: Array, h: int, value: float, naive: float) -> None:
+    error, naive_error = abs(value - forecast[YHAT, h]), abs(value - naive)
+    if np.isnan(error + naive_error):
+        return
+    cell.compared += 1
+    cell.error += (error - cell.error) / min(cell.compared, _MEMORY)
+    cell.naive_error += (naive_error - cell.naive_error) / min(cell.compared, _MEMORY)
+    sums[_POINTS, h] += 1
+    sums[_ERROR, h] += min(error / cell.level, _WORST)
+    sums[_NAIVE, h] += min(naive_error / cell.level, _WORST)
+    sums[_INSIDE, h] += forecast[LOWER, h] <= value <= forecast[UPPER, h]

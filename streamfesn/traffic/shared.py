@@ -1,0 +1,232 @@
+"""The default model: a small state for each cell, and readouts that the whole fleet shares.
+
+The live path only steps cells and forecasts. The readouts are learned in lessons, in which a bounded
+panel of cells is stepped again through the history since the last lesson. So what is learned depends
+on the history alone, and not on how it arrived.
+"""
+
+import msgspec
+import numpy as np
+
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.calendar import DAY, Calendar
+from streamfesn.traffic.compiled import Array
+from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
+from streamfesn.traffic.model import Model
+from streamfesn.traffic.network import BAND_EDGES, EXAMPLE, NETWORK, READOUT, WORK, run
+from streamfesn.traffic.prior import load_prior
+from streamfesn.traffic.profiles import CELL
+from streamfesn.traffic.readouts import Readouts
+from streamfesn.traffic.settings import ForecastSettings
+
+_PANEL = 256  # cells that teach; more add time and no accuracy
+_REPLAYED = 64  # cells rebuilt at a time, to bound the memory
+_STUDIED = KEPT_HOURS - DAY  # hours back that a lesson looks: the rest may be overwritten by now
+_NO_FORECASTS = np.zeros((0, 3, 0), np.float32)
+_NO_EXAMPLES = np.zeros(0, EXAMPLE)
+
+
+class SharedModel:
+    """See `Model` for what each method promises."""
+
+    def __init__(self, settings: ForecastSettings, history: History, prior: State | None = None) -> None:
+        self._settings, self._history = settings, history
+        self._calendar = Calendar(settings)
+        self._table = Table(cell=Column(CELL))
+        prior = prior or load_prior(settings.rules, settings.units)
+        self._network = np.zeros(1, NETWORK)
+        for name in ("w_in", "w", "leak", "centres"):
+            self._network[name] = prior[name]
+        self._network["minimum"], self._network["horizon"] = settings.minimum, settings.horizon
+        self._network["maximum"] = LARGEST if settings.maximum is None else min(settings.maximum, LARGEST)
+        self._bands = sum(edge < settings.horizon for edge in BAND_EDGES)
+        self._seats = _PANEL if settings.horizon <= 2 * DAY else _PANEL // 2  # examples wait longer
+        self._work = np.zeros(1, WORK)
+        self._start(prior)
+
+    def _start(self, prior: State) -> None:
+        self.readouts = Readouts(prior, self._settings.level)
+        self._solved = np.full(2, self.readouts.solve(), READOUT)  # the one before, and the newest
+        self._panel = np.zeros(0, np.int64)  # rows
+        self._copies = np.zeros(0, CELL)  # their state at the last lesson
+        self._waiting = _NO_EXAMPLES
+        self._taught = self._lessons_hours = 0
+
+    def grow(self, size: int) -> None:
+        self._table.grow(size)
+
+    def reset(self, rows: Array) -> None:
+        self._table.reset(rows)
+        self._unseat(rows)
+        self._waiting = self._waiting[~np.isin(self._waiting["row"], rows)]
+
+    def advance(self, fresh: Array, forecasts: Array) -> None:
+        hours = fresh["hour"]
+        if hours[0] == hours[-1]:
+            self._calendar.cover(int(hours[0]))
+        else:
+            self._calendar.cover_all(hours)
+        self._run(self._table["cell"], fresh["row"].copy(), fresh, forecasts)
+
+    def rebuild(self, rows: Array) -> Array:
+        self._table.reset(rows)
+        self._unseat(rows)
+        origins = self._history.table["origin"][rows] // 3600
+        self._replay(self._table["cell"], rows, rows, origins - KEPT_HOURS, origins)
+        return self.forecast(rows)
+
+    def forecast(self, rows: Array) -> Array:
+        standing = np.zeros(len(rows), FRESH)
+        standing["row"], standing["value"] = rows, np.nan
+        standing["hour"] = self._table["cell"]["hour"][rows]
+        forecasts = np.empty((len(rows), 3, self._settings.horizon), np.float32)
+        self._calendar.cover_all(standing["hour"])
+        self._run(self._table["cell"], rows, standing, forecasts)
+        return forecasts
+
+    def study(self, hour: int) -> int:
+        origins = self._history.table["origin"] // 3600
+        newest = np.where(origins < hour, origins, self._history.table["book"]["previous"])
+        self._seat(self._choose(np.flatnonzero((newest >= 0) & (newest >= self._taught - DAY))), hour)
+        hours = min(hour - self._taught, 4 * DAY) if self._taught else 0
+        if len(self._panel):
+            self._lesson(np.full(len(self._panel), hour - 1), hours, hour + 1)
+        self._taught = hour
+        self._lessons_hours += hours
+        return hour + self._pause()
+
+    def _pause(self) -> int:
+        """Hours to the next lesson: few while there is much to learn, and more for a handful of cells."""
+        longest = 12 if len(self._panel) > 64 else DAY if len(self._panel) > 3 else 4 * DAY
+        return min(max(self._lessons_hours // 4, 12), longest)
+
+    def relearn(self, hour: int) -> bool:
+        self._start(self.readouts.prior)
+        origins = self._history.table["origin"] // 3600
+        rows = np.flatnonzero(origins >= 0)
+        if not len(rows):
+            return False
+        # While history comes cell by cell, most cells have none yet.
+        served = rows[
+            self._table["cell"]["age"][rows] >= self._table["cell"]["age"][rows].clip(0, _STUDIED).max() // 2
+        ]
+        self._panel = self._choose(served)
+        self._copies = np.zeros(len(self._panel), CELL)
+        ends = np.minimum(origins[self._panel], hour - 1)
+        for back in range(_STUDIED - DAY, -1, -DAY):
+            self._lesson(ends - back, DAY, 0)
+        self._taught, self._lessons_hours = hour, _STUDIED
+        return True
+
+    def hasten(self) -> None:
+        self.readouts.hasten()
+
+    def _choose(self, rows: Array) -> Array:
+        """The panel: those whose names hash lowest, in that order."""
+        keys = self._history.table["book"]["key"][rows]
+        if len(rows) > self._seats:
+            lowest = np.argpartition(keys, self._seats)[: self._seats]
+            rows, keys = rows[lowest], keys[lowest]
+        return rows[np.argsort(keys, kind="stable")]
+
+    def _seat(self, panel: Array, hour: int) -> None:
+        """Make these the panel. Newcomers catch up to the last lesson without teaching."""
+        if np.array_equal(panel, self._panel):
+            return
+        copies = np.zeros(len(panel), CELL)
+        _, seats, before = np.intersect1d(panel, self._panel, return_indices=True)
+        copies[seats] = self._copies[before]
+        new = np.setdiff1d(np.arange(len(panel)), seats)
+        self._replay(
+            copies, new, panel[new], np.full(len(new), hour - _STUDIED), np.full(len(new), self._taught - 1)
+        )
+        self._panel, self._copies = panel, copies
+        self._waiting = self._waiting[np.isin(self._waiting["row"], panel)]
+
+    def _unseat(self, rows: Array) -> None:
+        stay = ~np.isin(self._panel, rows)
+        self._panel, self._copies = self._panel[stay], self._copies[stay]
+
+    def _lesson(self, until: Array, hours: int, since: int) -> None:
+        """Step the panel up to its hours `until`, and learn from the examples whose target has come."""
+        after = np.maximum(self._copies["hour"], until - 8 * DAY)
+        fresh, seats = self._readings(self._panel, after, until)
+        examples = np.empty(len(self._waiting) + self._bands * len(fresh), EXAMPLE)
+        examples[: len(self._waiting)] = self._waiting
+        count = self._run(self._copies, seats, fresh, examples=examples[len(self._waiting) :])
+        examples = examples[: len(self._waiting) + count]
+        order = np.argsort(self._panel)
+        seats = order[np.searchsorted(self._panel, examples["row"], sorter=order)]
+        come = examples["target"] <= self._copies["hour"][seats]
+        self._waiting = examples[~come]
+        values = self._history.at(examples["row"], examples["target"])
+        known = come & (values >= self._settings.minimum)
+        if known.any():
+            self.readouts.forget(hours, len(self._panel))
+            self.readouts.add(
+                examples[known], np.sqrt(values[known].astype(np.float64) - self._settings.minimum)
+            )
+            self._solved[0] = self._solved[1]
+            self._solved[1] = self.readouts.solve()
+            self._solved["since"][1] = since
+
+    def _replay(self, cells: Array, seats: Array, rows: Array, after: Array, until: Array) -> None:
+        for first in range(0, len(rows), _REPLAYED):
+            some = slice(first, first + _REPLAYED)
+            fresh, which = self._readings(rows[some], after[some], until[some])
+            self._run(cells, seats[some][which], fresh)
+
+    def _readings(self, rows: Array, after: Array, until: Array) -> tuple[Array, Array]:
+        """The kept readings of each row in its hours (after, until], and which of `rows` each is of."""
+        hours = after[:, None] + np.arange(1, (until - after).max(initial=0) + 1)
+        values = self._history.at(rows[:, None], hours)
+        present = ~np.isnan(values) & (hours <= until[:, None])
+        which = np.nonzero(present)[0]
+        fresh = np.zeros(len(which), FRESH)
+        fresh["row"], fresh["hour"], fresh["value"] = rows[which], hours[present], values[present]
+        fresh["index"] = self._history.table["book"]["key"][rows][which]
+        self._calendar.cover_all(fresh["hour"])
+        return fresh, np.ascontiguousarray(which)
+
+    def _run(
+        self,
+        cells: Array,
+        seats: Array,
+        fresh: Array,
+        forecasts: Array = _NO_FORECASTS,
+        examples: Array = _NO_EXAMPLES,
+    ) -> int:
+        kept = self._history.table
+        shared = self._calendar.slots, self._network, self._solved, self._work
+        return run(cells, seats, fresh, kept["values"], kept["origin"], *shared, forecasts, examples)
+
+    def inherit(self, old: Model) -> bool:
+        assert isinstance(old, SharedModel)
+        before, now = old._settings, self._settings
+        free = {key: getattr(now, key) for key in ("horizon", "level", "maximum", "retire_days", "holidays")}
+        if msgspec.structs.replace(before, **free) != now:
+            return False
+        self.restore(old.state())
+        self._solved["quantiles"] = (
+            self.readouts.solve()["quantiles"] if now.level != before.level else self._solved["quantiles"]
+        )
+        return True
+
+    def state(self) -> State:
+        return {
+            "table": self._table.state(),
+            "readouts": self.readouts.state(),
+            "solved": self._solved,
+            "panel": self._panel,
+            "copies": self._copies,
+            "waiting": self._waiting,
+            "hours": [self._taught, self._lessons_hours],
+        }
+
+    def restore(self, state: State) -> None:
+        self._table.restore(state["table"])
+        self.readouts.restore(state["readouts"])
+        self._solved, self._waiting = state["solved"], state["waiting"]
+        self._panel, self._copies = state["panel"], state["copies"]
+        self._taught, self._lessons_hours = state["hours"]
