@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
+from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.drift import Drift
@@ -39,7 +40,7 @@ class Forecasts(NamedTuple):
     upper: NDArray[np.float32]
 
 
-class Fleet:
+class Fleet(Saveable):
     """Cells are rows of arrays. Times are seconds since 1970, on each cell's hourly grid.
 
     >>> fleet = Fleet()
@@ -167,6 +168,8 @@ class Fleet:
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
         """Make these hours missing again. Returns the changed rows, some of which may now have no forecast."""
         changed = self._history.erase(np.asarray(rows, np.int64), np.asarray(ts, np.int64))
+        if not len(changed):
+            return changed
         emptied = self.origins[changed] < 0
         self.reset(changed[emptied])
         self._rebuild(changed[~emptied])

@@ -123,7 +123,9 @@ class History:
 
     def erase(self, rows: Array, ts: Array) -> Array:
         """Make these hours missing. Returns the rows that had any of them."""
-        held = ~np.isnan(self.at(rows, ts // 3600))
+        known = rows < len(self.table)
+        rows, ts = rows[known], ts[known]
+        held = ~np.isnan(self.at(rows, ts // 3600)) & ((ts - self.table["origin"][rows]) % 3600 == 0)
         self.table["values"][rows[held], ts[held] // 3600 % KEPT_HOURS] = np.nan
         changed = np.unique(rows[held])
         for row in changed:

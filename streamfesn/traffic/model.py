@@ -55,6 +55,10 @@ class Model(Protocol):
 
 
 def model_for(settings: ForecastSettings, history: History) -> Model:
+    if settings.preset == "paper":
+        from streamfesn.traffic.paper import PaperModel
+
+        return PaperModel(settings, history)
     from streamfesn.traffic.shared import SharedModel
 
     return SharedModel(settings, history)
