@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamfesn.state.archive import State
 
 _TOUCHING = np.float32(1e-30)  # added to squared distances, so that a point on a centre divides by no zero
-_SETTLED = 1e-7  # the batch iteration stops when centres move less than this share of the data's range
+_SETTLED = 1e-5  # the batch iteration stops when centres move less than this share of the data's range
 _MAX_ITERATIONS = 300  # it usually settles in a few tens
 
 

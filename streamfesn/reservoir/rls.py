@@ -25,10 +25,15 @@ class RLS:
         self.moment: NDArray[np.float64] = np.zeros((features, outputs))
 
     def add(self, X: ArrayLike, Y: ArrayLike, weights: ArrayLike | None = None) -> None:
-        """Learn rows X (n, features) and Y (n, outputs), or one row of each. Negative weights unlearn."""
+        """Learn rows X (n, features) and Y (n, outputs), or one row of each. Negative weights unlearn.
+
+        A float32 block is multiplied in single precision, at twice the speed. The sums are always double.
+        """
         features, outputs = self.moment.shape
-        x = np.ascontiguousarray(X, np.float64).reshape(-1, features)
-        y = np.ascontiguousarray(Y, np.float64).reshape(len(x), outputs)
+        x = np.asarray(X).reshape(-1, features)
+        precision = np.float32 if x.dtype == np.float32 and len(x) > 1 else np.float64
+        x = np.ascontiguousarray(x, precision)
+        y = np.ascontiguousarray(Y, precision).reshape(len(x), outputs)
         if len(x) == 1:
             weight = 1.0 if weights is None else np.asarray(weights, np.float64).item()
             _add_row(self.gram, self.moment, x[0], y[0], weight, self.forgetting)
@@ -37,9 +42,14 @@ class RLS:
             self.forget(self.forgetting ** len(x))
             decay = self.forgetting ** np.arange(len(x) - 1, -1, -1)
             weights = decay if weights is None else decay * np.asarray(weights)
-        weighted = x if weights is None else x * np.asarray(weights, np.float64).reshape(-1, 1)
-        self.gram += weighted.T @ x
-        self.moment += weighted.T @ y
+        signed = x
+        if weights is not None:  # as roots on both sides, since BLAS halves the work of xᵀx
+            column = np.asarray(weights, precision).reshape(-1, 1)
+            roots = np.sqrt(np.abs(column))
+            x, y = x * roots, y * roots
+            signed = x * np.sign(column) if (column < 0).any() else x
+        self.gram += signed.T @ x
+        self.moment += signed.T @ y
 
     def forget(self, factor: float) -> None:
         """Multiply the weight of everything learned by `factor`."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from streamfesn.errors import StoreError
 from streamfesn.state import archive
@@ -29,3 +29,7 @@ class Saveable(ABC):
         if saved.get("model") != cls.__name__:
             raise StoreError(f"{path} holds {saved.get('model', 'no model')}, not {cls.__name__}")
         return cls.from_state(saved["state"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies, such as those that river makes, go through the state too."""
+        return type(self).from_state, (self.state(),)

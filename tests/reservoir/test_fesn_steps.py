@@ -53,7 +53,7 @@ def test_batch_c_means_ends_at_bezdeks_fixed_point():
     closeness = 1 / ((U[:, None] - rules.centres) ** 2).sum(axis=2)
     beta = closeness / closeness.sum(axis=1, keepdims=True)
     assert_allclose(rules.memberships(U), beta)
-    assert_allclose(rules.centres, (beta**2).T @ U / (beta**2).sum(axis=0)[:, None], atol=1e-5)
+    assert_allclose(rules.centres, (beta**2).T @ U / (beta**2).sum(axis=0)[:, None], atol=1e-4)
     assert_allclose(by_first_input(rules), CENTRES, atol=0.15)
 
 

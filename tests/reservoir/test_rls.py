@@ -58,8 +58,18 @@ def test_a_negative_weight_unlearns_a_row():
     mended, clean = RLS(6, 2, 0.1), RLS(6, 2, 0.1)
     mended.add(X, Y)
     mended.add(X[0], Y[0], -1)
-    clean.add(X[1:], Y[1:])
+    mended.add(X[:4], Y[:4], [1, -1, -1, -1])
+    mended.add(X[0], Y[0], -1)
+    clean.add(X[4:], Y[4:])
     assert_allclose(mended.solve(), clean.solve())
+
+
+def test_single_precision_rows_give_the_same_weights_to_rounding():
+    X, Y = rows(500)
+    single, double = RLS(6, 2, 0.1), RLS(6, 2, 0.1)
+    single.add(X.astype(np.float32), Y, np.arange(500))
+    double.add(X, Y, np.arange(500))
+    assert_allclose(single.solve(), double.solve(), atol=1e-5)
 
 
 def test_a_singular_problem_without_ridge_gets_the_shortest_solution():
