@@ -23,13 +23,16 @@ class Examples:
         return len(self.by_class.get(label, ()))
 
     def add(self, key: str, vector: NDArray[np.float64], label: str) -> None:
-        self.by_class.setdefault(label, {})[key] = vector
+        members = self.by_class.setdefault(label, {})
+        members.pop(key, None)
+        members[key] = vector
         self.labels[key] = label
         self.trim()
 
     def trim(self) -> None:
         while len(self.labels) > self.capacity:
-            self.remove(next(iter(max(self.by_class.values(), key=len))))
+            commonest = max(self.by_class.values(), key=len)
+            self.remove(next(iter(commonest)))
 
     def remove(self, key: str) -> NDArray[np.float64]:
         label = self.labels.pop(key)
@@ -38,8 +41,8 @@ class Examples:
             del self.by_class[label]
         return vector
 
-    def of(self, label: str) -> NDArray[np.float64]:
-        return np.array(list(self.by_class[label].values()))
+    def of(self, *labels: str) -> NDArray[np.float64]:
+        return np.array([vector for label in labels for vector in self.by_class[label].values()])
 
     def state(self) -> State:
         classes = [[label, list(members), self.of(label)] for label, members in self.by_class.items()]

@@ -14,7 +14,7 @@ class CircuitSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     preset: Literal["default", "paper"] = "default"
     examples: int = 2000  # labelled responses kept; the commonest class gives up its oldest first
     remember: int = 10_000  # responses kept for a label that comes late
-    max_shift: int = 8  # samples by which a response may start early or late; 0 turns alignment off
+    max_shift: int = 16  # samples by which a response may start early or late; 0 turns alignment off
 
     def __post_init__(self) -> None:
         if not self.good:

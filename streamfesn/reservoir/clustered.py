@@ -32,7 +32,8 @@ def window_widths(clusters: int, alpha: float) -> NDArray[np.float64]:
         middle = np.sqrt(low * high)
         narrow = time_windows(t, middle).mean(axis=0) < alpha
         low, high = np.where(narrow, middle, low), np.where(narrow, high, middle)
-    return np.sqrt(low * high)
+    widths: NDArray[np.float64] = np.sqrt(low * high)
+    return widths
 
 
 def grow_clusters(

@@ -1,0 +1,78 @@
+"""Finding a capture's delay by the classes it could belong to, and filling in what it did not sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamfesn.circuits.classifier import Classifier, Fit
+from streamfesn.circuits.features import Floats, Indices
+from streamfesn.circuits.frame import Frame
+
+_CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
+_QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])
+_LOUD = 0.1  # of the peak: where a class's response is under way
+
+
+class Placed(NamedTuple):
+    vector: Floats
+    delay: float  # in the frame's samples
+    novelty: float
+    cut_off: bool  # the start of the response is not in the capture
+
+
+class Aligner:
+    """Lays one capture on the frame, under a fitted model."""
+
+    def __init__(self, frame: Frame, classifier: Classifier, fit: Fit, samples: Floats, step: float) -> None:
+        self.frame, self.classifier, self.fit, self.samples, self.step = frame, classifier, fit, samples, step
+        self.templates = fit.templates()
+        self.noise = fit.envelopes.slack.min() / frame.size / fit.projection.gain**2  # a variance, by bin
+        bend = np.abs(np.diff(self.templates, 2)).max(axis=0)
+        reach = min(int(np.ceil(step / frame.bin)) - 1, frame.size // 4)
+        self.bend = np.convolve(np.r_[bend[0], bend, bend[-1]], np.ones(2 * reach + 1), "same")
+
+    def at(self, delay: float) -> Placed:
+        return self._best(np.array([float(delay)]))
+
+    def search(self, max_shift: int) -> Placed:
+        """The delay at which the capture is most like a known class: whole bins, then their quarters."""
+        unit = self.frame.bin
+        reach = max_shift * min(int(np.ceil(self.step / unit)), 4)
+        coarse = self._best(np.arange(-reach, reach + 1.0) * unit)
+        if coarse.novelty <= 1 and self.step == 1:
+            return coarse
+        return min(coarse, self._best(coarse.delay + _QUARTERS * unit), key=lambda placed: placed.novelty)
+
+    def _best(self, delays: Floats) -> Placed:
+        rows, doubt = self.frame.views(self.samples, self.step, delays)
+        trust = self.noise / (self.noise + (doubt * (self.bend + 1e-100)) ** 2)
+        seen = np.isfinite(doubt).astype(float)
+        gaps = (seen * rows**2).sum(axis=1)[:, None] - 2 * (seen * rows) @ self.templates.T
+        gaps = np.abs(gaps + seen @ self.templates.T**2)
+        tried = np.flatnonzero(gaps.min(axis=1) <= _CONTENDER * gaps.min())
+        rows, trust, classes = rows[tried], trust[tried], gaps[tried].argmin(axis=1)
+        for _ in range(2):  # again if the judged class is not the one that filled the gaps
+            vectors = self._restored(rows, trust, classes)
+            judged = self.classifier.judge_many(vectors)
+            best = judged.novelty.argmin()
+            if judged.best[best] == classes[best]:
+                break
+            classes = judged.best
+        delay = float(delays[tried[best]])
+        swing = np.abs(self.templates[judged.best[best]] - self.frame.rest)
+        lost = swing[: max(int(-delay / self.frame.bin), 0)]
+        cut_off = self.frame.onset is not None and bool((lost > _LOUD * swing.max()).any())
+        return Placed(vectors[best], delay, float(judged.novelty[best]), cut_off)
+
+    def _restored(self, rows: Floats, trust: Floats, classes: Indices) -> Floats:
+        """Each row with its doubtful numbers moved to what the rest of it implies, given its class."""
+        (centre, gain, basis), envelopes = self.fit.projection, self.fit.envelopes
+        weighted = basis.T * (trust / (self.noise * gain**2))[:, None]
+        whiteners = envelopes.whiteners[:, classes].transpose(1, 0, 2)
+        precision = weighted @ basis + whiteners @ whiteners.mT
+        pull = (
+            weighted @ ((rows - centre) * gain)[..., None] + whiteners @ envelopes.offsets[classes, :, None]
+        )
+        implied = centre + np.linalg.solve(precision, pull)[..., 0] @ basis.T / gain
+        restored: Floats = implied + (rows - implied) * np.sqrt(trust)
+        return restored

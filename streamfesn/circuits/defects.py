@@ -1,0 +1,72 @@
+"""What a bad capture looks like: unreadable, flat, clipped, padded, inverted or through the wrong probe."""
+
+import numpy as np
+
+from streamfesn.circuits.features import LARGEST, SHORTEST_WAVEFORM, Floats
+
+_ALIKE = 0.9  # the correlation at which two curves have one shape
+_PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; faults of parts give 2 or 3
+_FLAT = 0.02  # of the smallest class's swing
+_HELD = 0.3  # the share of a capture that must repeat its last value
+_PLATEAU = 3  # equal samples at an extreme
+
+
+def unreadable(samples: Floats) -> str | None:
+    """Why no model can use these samples, if that is so."""
+    if samples.ndim != 1 or not len(samples):
+        return "there are no samples"
+    if not np.vdot(samples, samples) < LARGEST**2:
+        return "a sample is missing, infinite or absurdly large"
+    if len(samples) >= SHORTEST_WAVEFORM and samples[0] == samples[-1] and not np.ptp(samples):
+        return "the capture is flat"
+    return None
+
+
+def held(samples: Floats) -> bool:
+    """Whether the capture ends in a long run of one value, as one that stopped early and was padded does."""
+    start = int((1 - _HELD) * len(samples))
+    return bool(samples[start] == samples[-1] and not np.ptp(samples[start:]))
+
+
+def railed(vector: Floats, rest: float) -> bool:
+    """Whether a peak is cut flat, and more abruptly than the converter's own steps would make it."""
+    for rail in (vector.max(), vector.min()):
+        on = vector == rail
+        if np.count_nonzero(on) >= _PLATEAU and abs(rail - rest) > 0.2 * np.ptp(vector):
+            steps = np.abs(np.diff(vector))
+            if steps.any() and steps[on[1:] | on[:-1]].max() > 4 * steps[steps > 0].min():
+                return True
+    return False
+
+
+def _match(rows: Floats, templates: Floats) -> tuple[Floats, Floats]:
+    """The correlation and the gain of each row against its template, by broadcasting."""
+    rows, templates = (a - a.mean(axis=-1, keepdims=True) for a in (rows, templates))
+    shared, power = np.vecdot(rows, templates), np.vecdot(templates, templates) + 1e-150
+    return shared / np.sqrt(power * np.vecdot(rows, rows) + 1e-300), shared / power
+
+
+def miswired(vector: Floats, templates: Floats) -> str | None:
+    """How the capture is a known shape at an impossible gain, if it is. `templates` is (classes, size)."""
+    if np.ptp(vector) < _FLAT * np.ptp(templates, axis=1).min():
+        return "the capture is flat"
+    correlation, gain = _match(vector, templates)
+    closest = np.abs(correlation).argmax()
+    plausible = (correlation > _ALIKE) & (gain < _PROBE) & (gain > 1 / _PROBE)
+    if abs(correlation[closest]) < _ALIKE or plausible.any():
+        return None
+    if gain[closest] < 0:
+        return "the capture is inverted"
+    return f"the capture is {gain[closest]:.2g} times the usual size: check the probe's setting"
+
+
+def misfits(rows: Floats, rest: float, may_rail: bool) -> list[int]:
+    """The bad captures among one class's examples, going by what most of them look like."""
+    template = np.median(rows, axis=0)
+    correlation, gain = _match(rows, template)
+    usual = (correlation > _ALIKE) & (gain < _PROBE) & (gain > 1 / _PROBE)
+    if usual.mean() <= 0.5:  # the class has no one shape
+        return []
+    bad = {int(i) for i in np.flatnonzero(~usual) if miswired(rows[i], template[None])}
+    clipped = set() if may_rail else {i for i, row in enumerate(rows) if railed(row, rest)}
+    return sorted(bad | clipped if len(clipped) < len(rows) / 2 else bad)

@@ -1,0 +1,92 @@
+"""From samples to a few coordinates: principal components, and the reservoir's input."""
+
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+LARGEST = 1e30  # no measurement is this large, and squares of smaller ones cannot overflow
+COMPONENTS = 24  # hold a linear circuit's responses down to the noise; more only add noise
+SHORTEST_WAVEFORM = 32  # fewer numbers are taken for separate measurements
+_ROUGHEST = 0.6  # mean squared step over variance: 2 for unrelated numbers, near 0 for a smooth curve
+_DIRECTIONS = 8  # of the reservoir's input
+_WHITENING_FLOOR = 0.03  # share of the within-class variance added to every direction
+_HAAR_LEVELS = 5
+
+
+def are_waveforms(rows: Floats) -> bool:
+    """Whether the rows are curves in one unit, rather than measurements that each have their own."""
+    if rows.shape[1] < SHORTEST_WAVEFORM:
+        return False
+    smooth = np.mean(np.diff(rows) ** 2, axis=1) < _ROUGHEST * rows.var(axis=1)
+    return bool(smooth.mean() >= 0.5)
+
+
+def class_means(rows: Floats, y: Indices) -> Floats:
+    """(classes, columns), for `y` sorted and with no class left out."""
+    counts = np.bincount(y)
+    means: Floats = np.add.reduceat(rows, np.cumsum(counts) - counts) / counts[:, None]
+    return means
+
+
+class Projection(NamedTuple):
+    centre: Floats  # (length,)
+    gain: Floats  # (length,), which brings the columns to comparable sizes
+    basis: Floats  # (length, components), orthonormal
+
+    def __call__(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The coordinates (rows, components), and the energy that they leave out."""
+        scaled = rows - self.centre
+        scaled *= self.gain
+        coordinates = scaled @ self.basis
+        return coordinates, np.abs(np.vecdot(scaled, scaled) - np.vecdot(coordinates, coordinates))
+
+
+def principal_components(rows: Floats, y: Indices, waveforms: bool) -> Projection:
+    """By subspace iteration. Classes weigh the same, so that a rare one has its directions too."""
+    means = class_means(rows, y)
+    centre = means.mean(axis=0)
+    scaled = rows - centre
+    if waveforms:
+        spread = np.full(len(centre), np.sqrt(np.vdot(scaled, scaled) / scaled.size))
+    else:  # within classes, with a little of the whole for a column that never varies there
+        spread = np.sqrt(np.mean((rows - means[y]) ** 2 + scaled**2 / len(rows), axis=0))
+    rounding = 1e-9 * np.abs(centre)
+    gain = 1 / np.where(spread > rounding + 1e-30, spread, np.where(rounding > 1e-30, 1e6 * rounding, 1.0))
+    scaled *= gain
+    scaled /= np.sqrt(np.bincount(y))[y, None]
+    basis = _random_directions(len(centre))
+    for _ in range(2):
+        basis = np.linalg.qr(scaled.T @ (scaled @ basis))[0]
+    return Projection(centre, gain, np.ascontiguousarray(basis))
+
+
+@cache
+def _random_directions(length: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((length, min(length, COMPONENTS)))
+
+
+def whitened_directions(coordinates: Floats, y: Indices) -> Floats:
+    """(components, directions): where the classes differ most against their own spread, at unit RMS."""
+    within = coordinates - class_means(coordinates, y)[y]
+    variances, axes = np.linalg.eigh(within.T @ within / len(y))
+    whitening = axes / np.sqrt(np.abs(variances) + _WHITENING_FLOOR * variances.sum() + 1e-9)
+    white = coordinates @ whitening
+    energies, directions = np.linalg.eigh(white.T @ white / len(y))
+    top: Floats = whitening @ directions[:, -_DIRECTIONS:] / np.sqrt(energies[-_DIRECTIONS:].sum() + 1e-9)
+    return top
+
+
+def paper_inputs(rows: Floats, waveforms: bool) -> tuple[Floats, Floats]:
+    """A map (length, features) and the row to subtract first, which give standardised features.
+
+    A waveform's features are its first Haar approximation coefficient at each of levels 1 to 5.
+    """
+    length, spans = rows.shape[1], 2 ** np.arange(1, _HAAR_LEVELS + 1)
+    taps = (np.arange(length)[:, None] < spans) / np.sqrt(spans) if waveforms else np.eye(length)
+    spread = (rows @ taps).std(axis=0)
+    return taps / np.where(spread > 1e-9 * np.abs(rows).max(), spread, np.inf), rows.mean(axis=0)

@@ -1,0 +1,87 @@
+"""The clustered reservoir of a circuit, and the calibration of its outputs into probabilities."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from streamfesn.circuits.features import Floats, Indices
+from streamfesn.reservoir.clustered import clustered_reservoir, settled
+
+
+class Recipe(NamedTuple):
+    units: int
+    input_scale: float
+    bias_scale: float
+    ridge: float
+
+
+RADIUS = 0.2  # the paper's
+RECIPES = {
+    "default": Recipe(units=128, input_scale=1.2, bias_scale=1.0, ridge=0.3),
+    "paper": Recipe(units=20, input_scale=0.2, bias_scale=0.0, ridge=1e-9),  # in effect the pseudo-inverse
+}
+_UNITS_A_CLASS = 4  # at least: 20 units cannot hold the clusters of many classes
+_EVIDENCE_FLOOR = -40.0  # a class less likely than this is simply ruled out
+_PRIOR_BLEND = np.array([3.0, 0.6])  # weights of the readout and the envelopes, before any evidence
+_PRIOR_STRENGTH = np.array([1.0, 10.0])  # and the precision of that belief
+
+
+def units_for(preset: str, classes: int) -> int:
+    units = RECIPES[preset].units
+    return max(units, _UNITS_A_CLASS * classes) if preset == "paper" else units
+
+
+def input_map(reservoir: Floats, inputs: int, recipe: Recipe, rng: np.random.Generator) -> Floats:
+    """(inputs + 1, units): from a held input, and last a constant, to the settled state before tanh."""
+    scales = np.append(np.full(inputs, recipe.input_scale), recipe.bias_scale)
+    return settled(reservoir, rng.standard_normal((len(reservoir), inputs + 1)) * scales).T
+
+
+@cache
+def clustered_map(preset: str, classes: int, inputs: int) -> Floats:
+    """The `input_map` of a reservoir with one cluster a class, the same at every call."""
+    rng = np.random.default_rng(classes)
+    reservoir = clustered_reservoir(units_for(preset, classes), classes, RADIUS, rng)
+    return input_map(reservoir, inputs, RECIPES[preset], rng)
+
+
+def targets(y: Indices, classes: int) -> Floats:
+    """+1 for the example's class and −1 for the others."""
+    return 2 * np.eye(classes)[y] - 1
+
+
+def left_out_outputs(states: Floats, wanted: Floats, gram: Floats, weights: Floats, ridge: float) -> Floats:
+    """What the readout would give for each example had it not learned that one (Allen's PRESS)."""
+    leverage = np.vecdot(states @ np.linalg.inv(gram + ridge * np.eye(len(gram))), states)
+    outputs: Floats = wanted - (wanted - states @ weights) / np.maximum(1 - leverage, 1e-3)[:, None]
+    return np.clip(outputs, -3, 3)
+
+
+def relative(likelihoods: Floats) -> Floats:
+    floored: Floats = np.maximum(likelihoods - likelihoods.max(axis=1, keepdims=True), _EVIDENCE_FLOOR)
+    return floored
+
+
+def softmax(logits: Floats) -> Floats:
+    odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def calibrated_blend(outputs: Floats, evidence: Floats, y: Indices) -> Floats:
+    """The weights (a, b) that make softmax(a·outputs + b·evidence) the best probability of `y`."""
+    scores = np.stack([outputs, evidence])
+    observed = scores[:, np.arange(len(y)), y].sum(axis=1)
+    blend = _PRIOR_BLEND
+    for _ in range(6):  # Newton's method; each step may at most halve or double a weight
+        weighted = scores * softmax(blend[0] * outputs + blend[1] * evidence)
+        expected = weighted.sum(axis=2)
+        gradient = expected.sum(axis=1) - observed + _PRIOR_STRENGTH * (blend - _PRIOR_BLEND)
+        curvature = weighted.reshape(2, -1) @ scores.reshape(2, -1).T - expected @ expected.T
+        step = np.linalg.solve(curvature + np.diag(_PRIOR_STRENGTH), gradient)
+        largest = np.abs(step / blend).max()
+        blend = blend - step / max(1, 2 * (step / blend).max(), -(step / blend).min())
+        if largest < 0.05:
+            break
+    return blend
