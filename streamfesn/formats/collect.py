@@ -86,6 +86,7 @@ class Collector:
     def add_own(self, source: int, message: Message, cell: str | None) -> None:
         """A message on the stream's own topics. The two documented layouts take a short cut."""
         try:
+            payloads.check_size(message.payload)
             if cell is None:
                 self._add_batch(source, _decode_batch(message.payload))
             else:
@@ -128,9 +129,11 @@ class Collector:
                 self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
             source, ts, value, capacity, arrival = (x[~bad] for x in (source, ts, value, capacity, arrival))
             names = [names[i] for i in np.flatnonzero(~bad).tolist()]
-        index: dict[str, int] = {}
-        cell = np.array([index.setdefault(name, len(index)) for name in names], np.int32)
-        return Arrivals(Readings(list(index), cell, ts, value), arrival, capacity, source)
+        distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
+        if len(distinct) < len(names):
+            index = {name: i for i, name in enumerate(distinct)}
+            cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
+        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source)
 
     def _append(self, source: int, cell: str, ts: int, value: float | None, capacity: float | None) -> None:
         self._names.append(cell)
@@ -141,8 +144,9 @@ class Collector:
 
     def _add_batch(self, source: int, batch: list[_Batched]) -> None:
         payloads.check_batch(len(batch))
-        seconds, shift, name_of = self._seconds, self._own_shift, payloads.name_of
-        names, ts = [name_of(one.cell, "cell") for one in batch], [seconds[one.ts] + shift for one in batch]
+        seconds, shift = self._seconds, self._own_shift
+        names = payloads.names_of([one.cell for one in batch], "cell")
+        ts = [seconds[one.ts] + shift for one in batch]
         self._names += names
         self._ts += ts
         self._values += [one.value for one in batch]

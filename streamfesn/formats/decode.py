@@ -13,7 +13,7 @@ from streamfesn.formats import payloads
 from streamfesn.formats.collect import Arrivals, Collector, Stream
 from streamfesn.formats.encode import Bounds
 from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.limits import MAX_PAYLOAD_BYTES, MAX_SAMPLES, MAX_VALUE
+from streamfesn.formats.limits import MAX_SAMPLES, MAX_VALUE
 from streamfesn.formats.message import Message
 from streamfesn.formats.payloads import RefusedError, name_of
 from streamfesn.formats.records import Waveform
@@ -108,19 +108,17 @@ class Decoder:
         circuits: list[Response | Label] = []
         for source, message in enumerate(messages):
             stream, cell = self._own_topic(message.topic)
-            if stream is not None and len(message.payload) <= MAX_PAYLOAD_BYTES:
+            if stream is not None:
                 collectors[stream].add_own(source, message, cell)
-                continue
-            feeds = self._feeds(message.topic) if stream is None else {stream: []}
-            try:
-                _check_size(message.payload)
-                for name, wildcards in feeds.items():
-                    collectors[name].add(source, message, wildcards)
-                if not feeds and (record := self._circuit_record(source, message)) is not None:
-                    circuits.append(record)
-            except RefusedError as error:
-                for stream in list(feeds) or [None]:
-                    refuse(stream, source, error)
+            elif feeds := self._feeds(message.topic):
+                for stream, wildcards in feeds.items():
+                    collectors[stream].add(source, message, wildcards)
+            else:
+                try:
+                    if (record := self._circuit_record(source, message)) is not None:
+                        circuits.append(record)
+                except RefusedError as error:
+                    refuse(None, source, error)
         arrivals = np.array([message.arrival for message in messages], np.float64)
         traffic = {name: collector.finish(arrivals) for name, collector in collectors.items()}
         return Decoded(
@@ -149,6 +147,8 @@ class Decoder:
 
     def _circuit_record(self, source: int, message: Message) -> Response | Label | None:
         topic = message.topic
+        if topic.startswith((self._responses, self._labels)):
+            payloads.check_size(message.payload)
         if topic.startswith(self._responses):
             circuit = name_of(unescape(topic.removeprefix(self._responses)), "circuit")
             return Response(circuit, _waveform(message.payload), source)
@@ -161,11 +161,6 @@ class Decoder:
         if self._topics.is_output(topic) or any(pattern.fullmatch(topic) for pattern in self._subscribed):
             return None  # caught only because overlapping filters were widened
         raise RefusedError("topic", f"no stream listens on {topic!r:.200}")
-
-
-def _check_size(payload: bytes) -> None:
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise RefusedError("limit", f"{len(payload):,} bytes of payload; the limit is {MAX_PAYLOAD_BYTES:,}")
 
 
 def _object(payload: bytes, *required: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 MAX_PAYLOAD_BYTES = 32 * 2**20  # 100,000 Telegraf metrics with a few tags take about half of this
 MAX_NESTING = 16  # a Telegraf batch has four levels
 MAX_BATCH = 250_000  # readings in a message: the largest networks' cells, all at once
+MAX_ITEMS = 3_000_000  # fields and array elements in a message, which bounds the memory to parse it
 MAX_SAMPLES = 1_000_000  # in a waveform: an oscilloscope's deep record
 MAX_NAME_LENGTH = 256  # characters in a cell, circuit, id or label; a 3GPP distinguished name fits
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamfesn.errors import InputError
-from streamfesn.formats.limits import MAX_BATCH, MAX_NAME_LENGTH, MAX_NESTING
+from streamfesn.formats.limits import MAX_BATCH, MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING, MAX_PAYLOAD_BYTES
 
 
 class RefusedError(InputError):
@@ -60,6 +60,20 @@ def name_of(raw: object, what: str) -> str:
     return raw
 
 
+def names_of(raw: list[Any], what: str) -> list[str]:
+    """`name_of` for many, from a parser that checks UTF-8 itself."""
+    if {*map(type, raw)} == {str} and max(map(len, raw)) <= MAX_NAME_LENGTH and all(map(str.strip, raw)):
+        return raw
+    return [name_of(name, what) for name in raw]
+
+
+def check_size(payload: bytes) -> None:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise RefusedError("limit", f"{len(payload):,} bytes of payload; the limit is {MAX_PAYLOAD_BYTES:,}")
+    if len(payload) > MAX_ITEMS and max(map(payload.count, (b",", b"{", b"["))) > MAX_ITEMS:
+        raise RefusedError("limit", f"the payload holds over {MAX_ITEMS:,} fields and array elements")
+
+
 def check_batch(length: int) -> None:
     if length > MAX_BATCH:
         raise RefusedError("limit", f"{length:,} readings in a message; the limit is {MAX_BATCH:,}", length)
@@ -74,18 +88,23 @@ def documents(payload: bytes) -> list[Any]:
             raise RefusedError("limit", f"the JSON is nested over {MAX_NESTING} deep")
     text = _text(payload)
     try:
-        if text.endswith("}") and _JSON.raw_decode(text.partition("\n")[0] + "\n")[1] < len(text):
-            return [_JSON.decode(line) for line in _lines(text)]
-    except json.JSONDecodeError:
-        pass  # one document over several lines, or a broken one
-    try:
         return [_JSON.decode(text)]
     except json.JSONDecodeError as error:
-        raise RefusedError("malformed", f"the payload is not JSON: {error}") from None
+        if error.msg != "Extra data" or error.colno != 1 or "\n" in text[: error.pos].rstrip():
+            raise RefusedError("malformed", f"the payload is not JSON: {error}") from None
+    return [_document_or_text(line) for line in _lines(text)]
+
+
+def _document_or_text(line: str) -> Any:
+    try:
+        return _JSON.decode(line)
+    except json.JSONDecodeError:
+        return line
 
 
 def records(payload: bytes) -> list[Record]:
     """Every reading in a traffic payload."""
+    check_size(payload)
     text = _text(payload)
     if not text:
         raise RefusedError("malformed", "the payload is empty")
@@ -131,7 +150,7 @@ def _metric(line: str) -> Record:
     if (match := _LINE.fullmatch(line)) is None:
         return Record({}, fault=f"{line!r:.60} is not JSON, line protocol or a number")
     tags = {_plain(key): _plain(text) for key, text in _TAGS.findall(match["tags"])}
-    fields = {_plain(key.removeprefix(",")): _field(text) for key, text in _FIELDS.findall(match["fields"])}
+    fields = {_plain(key): _field(text) for key, text in _FIELDS.findall(match["fields"])}
     return Record(fields, tags, match["time"], on_arrival=match["time"] is None)
 
 

@@ -200,7 +200,7 @@ class Alerts:
     ) -> list[Alert]:
         threshold = float(self.settings.anomaly_threshold)
         changes = np.zeros(len(rows), np.uint8)
-        anomaly.judge(self._cells["watch"], rows, ts, values, expected, surprise, live, threshold, changes)
+        anomaly.judge(self._cells["watch"], (rows, ts, values, expected, surprise, live), threshold, changes)
         alerts = []
         for i in np.flatnonzero(changes).tolist():
             alert = Alert(fleet.names[rows[i]], "anomaly", "resolved", int(ts[i]))

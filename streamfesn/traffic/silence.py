@@ -33,9 +33,10 @@ class Feed(Struct):
     firing: bool = False
 
     def run(self, now: float) -> None:
-        if self.running and now - self.running > _DOWNTIME:
+        if self.running and abs(now - self.running) > _DOWNTIME:  # or the server's clock was set
             self.started = self.resumed = now
-        self.running = max(self.running, now)
+            self.advanced = min(self.advanced, now)
+        self.running = now
 
     def advance(self, now: float, patience: int) -> None:
         if self.advanced and now - self.advanced > max(patience, 2 * HOUR) - HOUR / 2:
