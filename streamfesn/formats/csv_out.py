@@ -1,7 +1,8 @@
 """The CSV that we write. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
 import csv
-import re
+import io
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TextIO
 
@@ -9,10 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from streamfesn.formats.files.fields import guarded
 from streamfesn.formats.records import Readings
 
-# Text that already starts with apostrophes before such a sign gets one more, so `unguarded` is exact.
-_FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _ROWS_AT_ONCE = 200_000  # a few megabytes of text
 
 
@@ -23,20 +23,12 @@ class Names(NamedTuple):
     codes: NDArray[np.integer[Any]]
 
 
-def guarded(text: str) -> str:
-    return f"'{text}" if re.match(_FORMULA, text) else text
-
-
-def unguarded(text: str) -> str:
-    """The name that `guarded` was given, so that our own files read back as they were."""
-    return text[1:] if re.match(f"'{_FORMULA}", text) else text
-
-
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a few rows. Numbers stay numbers, and None is an empty field."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(guarded, header))
-    writer.writerows([guarded(field) if isinstance(field, str) else field for field in row] for row in rows)
+    for row in itertools.chain([header], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(guarded(field) if isinstance(field, str) else field for field in row)
+        file.write(line.getvalue()[:-2] + "\n")  # only with CRLF line ends does `csv` quote a lone CR
 
 
 def write_columns(file: TextIO, columns: Mapping[str, NDArray[Any] | Names], header: bool = True) -> None:

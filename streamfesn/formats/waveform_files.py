@@ -15,6 +15,7 @@ from streamfesn.formats.files.sources import Source, blaming, sources
 from streamfesn.formats.files.waveform_table import LABEL, TableLayout, read_table, table_layout
 from streamfesn.formats.records import Waveform
 
+_LEADING = 16  # columns looked at, with the last two
 _MANY_SAMPLES = 4  # a dated, labelled table with as many columns of numbers is one of waveforms
 
 
@@ -78,24 +79,27 @@ def _grid(source: Source, encoding: str | None) -> Grid:
 
 def _looks_like_waveforms(head: list[list[str]]) -> bool:
     """Traffic has dates down a column, or a header that speaks of them or of cells."""
-    rows = [row for row in head if any(map(fields.is_number, row))]
-    if not rows:
-        return any(LABEL(name) for row in head for name in row)
-    if len(rows) == 1 and sum(map(fields.is_number, rows[0])) == 1:
+    head = [row[:_LEADING] + row[_LEADING:][-2:] for row in head]
+    numeric = [n for n, row in enumerate(head) if any(map(fields.is_number, row))]
+    middle = numeric[len(numeric) // 2] if numeric else len(head)
+    names = [
+        (n, name) for row in head[:middle][:40] for n, name in enumerate(row) if not fields.is_number(name)
+    ]
+    if any(headings.CELL(name) for _, name in names):
         return False
-    late = rows[len(rows) // 2 :][:9]
-    names = [name for row in head[:40] for name in row[:16] + row[-4:] if name and not fields.is_number(name)]
-    if any(map(LABEL, names)) and sum(map(fields.is_number, late[0])) >= _MANY_SAMPLES:
-        return not any(headings.CELL(name) for name in names)
+    labelled = any(LABEL(name) for _, name in names)
+    if not numeric:
+        return labelled
+    late = [head[n] for n in numeric if n >= middle][:9]
+    numbers = sum(map(fields.is_number, late[0]))
     if fields.mostly(any(map(fields.has_date, row)) for row in late):
-        return False
-    if fields.mostly(fields.may_count_time(row[0]) for row in late):
-        return False
-    timed = [n for row in head[:40] for n, name in enumerate(row[:16] + row[16:][-1:]) if headings.TIME(name)]
-    if any(
-        not fields.is_number(late[0][n]) or fields.may_count_time(late[0][n]) for n in timed if late[0][n]
-    ):
-        return False
-    return not any(
-        headings.CELL(name) or headings.YEAR(name) or headings.HOUR.rank(name) == 0 for name in names
+        return labelled and numbers >= _MANY_SAMPLES
+    if labelled:
+        return True
+    times = [late[0][n] for n, name in names if headings.TIME(name) and late[0][n]]
+    return not (
+        len(numeric) == numbers == 1
+        or any(fields.may_count_time(time) or not fields.is_number(time) for time in times)
+        or fields.mostly(fields.may_count_time(row[0]) for row in late)
+        or any(headings.YEAR(name) for _, name in names)
     )

@@ -36,6 +36,8 @@ _UNIT = re.compile(
     r"|[kmgt]?i?(b|bits?|bytes?)(ps|/s)?|erl|count|number|text|string|utc|y{2,4}\W.*|dd\W.*",
     re.IGNORECASE,
 )
+# Text that already starts with apostrophes before such a sign gets one more, so `unguarded` is exact.
+_FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|average|合计|总计|汇总", re.IGNORECASE)
 
 
@@ -86,6 +88,15 @@ def mostly(flags: Iterable[bool]) -> bool:
 def tidy(name: str) -> str:
     """One spelling for a name, however its accents and spaces were typed."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" \t\r\n\0\ufeff\u200b\u3000")
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
+def unguarded(text: str) -> str:
+    """The name that `guarded` was given, so that our own files read back as they were."""
+    return text[1:] if re.match(f"'{_FORMULA}", text) else text
 
 
 def folded(name: str) -> str:

@@ -1,8 +1,16 @@
 """What the name of a traffic table's column says of its role. Names are compared `folded`."""
 
+import functools
 import re
+from collections.abc import Sequence
 
 from streamfesn.formats.files.fields import folded
+
+
+@functools.lru_cache(1 << 17)  # a column for each cell, each tried against every role
+def _plain(name: str) -> str:
+    """Without its unit."""
+    return folded(re.sub(r"[(\[（].*[)\]）]$", "", name[:200]) or name)
 
 
 class Heading:
@@ -12,8 +20,13 @@ class Heading:
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
     def rank(self, name: str) -> int | None:
-        plain = folded(re.sub(r"\s*[(\[（].*[)\]）]\s*$", "", name) or name)  # without its unit
+        plain = _plain(name)
         return next((n for n, pattern in enumerate(self._patterns) if pattern.fullmatch(plain)), None)
+
+    def among(self, names: Sequence[str]) -> list[int]:
+        """The positions of the names that fit, the best first."""
+        ranks = {n: rank for n, name in enumerate(names) if (rank := self.rank(name)) is not None}
+        return sorted(ranks, key=ranks.__getitem__)
 
     def __call__(self, name: str) -> bool:
         return self.rank(name) is not None
@@ -25,7 +38,7 @@ CELL = Heading(
     rf"{_CELL}(name|label|alias)|小区名称?|(nombre|nom|nome)(de)?{_CELL}|zellenname",
     rf"{_CELL}|objectname|object|measobjldn|moid|mo|dn|ldn|对象名称|e?n?cgi|eci|nci",
     rf"{_CELL}(id|key|code|identity|no|num|number)|uniqueid|series(id|name)?|(square|grid|item|object)id",
-    rf"local{_CELL}(id)?|l?ci|lcrid|sector(id|name)?|小区(id|标识|号|编号)?|本地小区标识|cnum",
+    rf"local{_CELL}(id)?|l?ci|lcrid|sector(id|name)?|小区(id|标识|号|编号)?|本地小区标识|cnum|location",
 )
 _SITE = r"site|[eg]?nodeb|[eg]nb|erbs|(mr|ln|nr|w)?bts|node|ne|managedelement|mecontext|station|basestation"
 SITE = Heading(rf"({_SITE})(name)?|(网元|基站|站点)名称", rf"({_SITE})(id|code|key)|网元|基站|站点|基站id")

@@ -27,7 +27,7 @@ def kind_of(source: Source, encoding: str | None) -> Kind:
         return "workbook"
     if start.startswith(b"PAR1"):
         return "parquet"
-    if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):  # XML declares its own encoding
+    if re.match(rb"(\xef\xbb\xbf)?\s*<\?xml", start):  # XML declares its own encoding
         return "xml"
     with source.text(encoding) as file:
         text = file.read(4096).lstrip("\ufeff \t\n")
@@ -39,7 +39,7 @@ def kind_of(source: Source, encoding: str | None) -> Kind:
         return "json"
     if re.match(r"(#.*\n|\n)*[^\s,=]+(,(\\.|[^\s=])+=(\\.|[^\s,])+)* [^\s,=]+=\S.* \d{9,}\s*(\n|$)", text):
         return "line protocol"
-    return "xml" if text.startswith("<") else "text"
+    return "xml" if re.match(r"<([?!]|\S*(meas|mdc|OMeS|html))", text) else "text"
 
 
 def grids(source: Source, kind: Kind, encoding: str | None) -> list[Grid]:

@@ -10,6 +10,7 @@ from streamfesn.formats.file_options import FileOptions
 from streamfesn.formats.files import fields, headings
 from streamfesn.formats.files.fields import listed, mostly, pick
 from streamfesn.formats.files.grids import Grid
+from streamfesn.formats.files.header import find_header
 from streamfesn.formats.files.stamps import minutes_in
 
 _SAMPLED_FIELDS = 4_000  # enough to tell what a column holds
@@ -54,8 +55,7 @@ class _Columns:
 
     def named(self, heading: headings.Heading) -> list[int]:
         """The free columns with such a name, the best first."""
-        ranks = {n: rank for n in self.free if (rank := heading.rank(self.names[n])) is not None}
-        return sorted(ranks, key=ranks.__getitem__)
+        return [n for n in heading.among(self.names) if n in self.free]
 
     def take(self, columns: Sequence[int]) -> list[int]:
         for column in columns:
@@ -74,7 +74,7 @@ class _Columns:
 
 
 def find_layout(grid: Grid, options: FileOptions) -> Layout:
-    header, body = (0, 1) if grid.named else _find_header(grid.head)
+    header, body = (0, 1) if grid.named else find_header(grid.head)
     names = [str(n + 1) for n in range(len(grid.head[0]))] if header is None else grid.head[header]
     rows = [row for row in grid.head[body:] if any(row) and row != names]
     if not rows:
@@ -105,49 +105,6 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     marks = set(re.findall(r"\d([.,])(?:\d\d?|\d{4,})\b", sample))
     layout.mark = {".": "point", ",": "comma"}[marks.pop()] if len(marks) == 1 else None
     return layout
-
-
-def _find_header(head: list[list[str]]) -> tuple[int | None, int]:
-    """The header's row, if there is one, and the first row of the body."""
-    sizes = sorted(size for row in head if (size := sum(map(bool, row))))
-    if not sizes:
-        raise InputError("the file is empty")
-    usual = sizes[len(sizes) * 3 // 4]
-
-    def dated(row: list[str]) -> bool:
-        return any(map(fields.has_date, row))
-
-    def reads(row: list[str], timed: bool) -> bool:
-        if 2 * sum(map(bool, row)) < usual or any(map(headings.TIME, filter(None, row[:9]))):
-            return False
-        numbers = [field for field in row if fields.is_number(field)]
-        if not timed:
-            return bool(numbers) and (
-                len(numbers) > 1 or not any(map(fields.is_number, head[0])) or usual < 3
-            )
-        return dated(row) and bool(numbers)
-
-    tests = (lambda row: reads(row, True), dated, lambda row: reads(row, False))
-    if not mostly(dated(row) for row in head[len(head) // 2 :][:20] if sum(map(bool, row)) > 1):
-        tests = (tests[0], tests[2], tests[1])  # a date above the table is not one of its times
-    starts = (n for test in tests for n, row in enumerate(head) if test(row))
-    if (first := next(starts, None)) is None:
-        raise InputError("there are no readings in it: no row has a time and a number")
-    scores = {}
-    for n in range(first - 1, -1, -1):
-        filled = set(filter(None, head[n]))
-        if len(scores) == 3 or (scores and not filled):
-            break
-        roles = sum(headings.TIME(name) or headings.CELL(name) for name in filter(None, head[n][:20]))
-        if filled and not dated(head[n]) and (roles or not all(map(fields.is_unit, filled))):
-            scores[n] = len(filled) + roles
-    header = max(scores, key=scores.__getitem__, default=None)
-    if header is None or (scores[header] < 2 < usual) or 3 * scores[header] < usual:
-        return None, first
-    body = header + 1
-    while body < first and not any(fields.is_number(field) or fields.has_date(field) for field in head[body]):
-        body += 1  # units
-    return header, body
 
 
 def _find_time(columns: _Columns, layout: Layout, options: FileOptions) -> None:

@@ -58,8 +58,8 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     settings = _settings(grid.head, start, leftmost)
     block = read_block(grid, start, columns)
     axes = [k for k in range(len(columns)) if AXIS(names[k]) or AXIS(units[k]) or _INDEX(names[k])]
-    step = _setting(settings, _STEP) or (1 / rate if (rate := _setting(settings, _RATE)) else None)
-    if not axes and len(columns) > 1 and not (step and (np.diff(block.values[:, 0]) < 0).any()):
+    step = _step(settings)
+    if not axes and len(columns) > 1 and not (step and not (np.diff(block.values[:, 0]) > 0).all()):
         axes = [0]
     axis = next((k for k in axes if not _INDEX(names[k])), axes[0] if axes else None)
     # wrdata writes the time again before each vector.
@@ -101,6 +101,17 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
         return Capture(channels, channels[choice], samples, None, None)
     times = (_setting(settings, _START) or 0) + ticks * step if counts and step else ticks * scale
     return Capture(channels, channels[choice], samples, times, _even_rate(times, step))
+
+
+def states_a_step(head: list[list[str]], start: int) -> bool:
+    """Whether the rows above `start` give a sample interval or rate, as a scope's do."""
+    return _step(_settings(head, start, 0)) is not None
+
+
+def _step(settings: list[tuple[str, str]]) -> float | None:
+    rate = _setting(settings, _RATE)
+    step = _setting(settings, _STEP) or (1 / rate if rate else 0)
+    return step if step > 0 else None
 
 
 def _pick_channel(wanted: str, channels: list[str]) -> int:

@@ -12,7 +12,6 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
-from streamfesn.formats.csv_out import unguarded
 from streamfesn.formats.feed import PERIODS
 from streamfesn.formats.file_options import FileOptions
 from streamfesn.formats.files import fields, headings
@@ -223,12 +222,12 @@ def _read_cells(
     """Each distinct cell, and why its rows are left out: "" if they are another counter's."""
 
     def names(column: int) -> list[str]:
-        return [unguarded(fields.tidy(text)) for text in scan.cells[str(column)]]
+        return [fields.unguarded(fields.tidy(text)) for text in scan.cells[str(column)]]
 
     if layout.wide:
-        return [("", unguarded(layout.names[n])[:MAX_NAME_LENGTH] or str(n + 1)) for n in layout.values], [
-            None
-        ]
+        return [
+            ("", fields.unguarded(layout.names[n])[:MAX_NAME_LENGTH] or str(n + 1)) for n in layout.values
+        ], [None]
     count = max(len(scan.cells), 1)
     heading = layout.names[layout.values[0]]
     if (

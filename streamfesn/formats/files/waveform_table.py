@@ -3,18 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
 
 from streamfesn.errors import InputError
-from streamfesn.formats.csv_out import unguarded
 from streamfesn.formats.files import fields
 from streamfesn.formats.files.grids import Grid
 from streamfesn.formats.files.headings import Heading
 from streamfesn.formats.files.numbers import Form
-from streamfesn.formats.files.scope import AXIS
+from streamfesn.formats.files.scope import AXIS, states_a_step
 from streamfesn.formats.files.skips import Skips
 from streamfesn.formats.files.waveform_grid import (
     first_numbers,
@@ -28,6 +27,7 @@ LABEL = Heading(r"labels?", r"class|fault|target|标签")
 ID = Heading(r"id", r"(board|unit|dut)(id)?|serial(no|number)?|sn")
 RATE = Heading(r"ratehz|samplerate")
 _NO_SAMPLE = Heading(r"index|unnamed\d*|row|n[or]|lot|batch|date|time|timestamp|ts")
+_SCOPE_COLUMNS = 18  # eight channels, each with its time, and two settings
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 
 
@@ -44,33 +44,34 @@ def table_layout(grid: Grid) -> TableLayout | None:
     """None if the grid is a scope's: one waveform, down its columns."""
     head = grid.head
     start, column = first_numbers(head)
-    near = [n for n in range(start + 1) if any(head[n])][-3:]
-    for n in reversed([0] if grid.named else near):
-        row = head[n]
-        if n < start and any(map(AXIS, filter(None, row))) and not any(map(LABEL, row)):
-            if not any(map(ID, row)):
-                return None
-        if sum(map(bool, row)) > 1 and any(LABEL(name) or ID(name) for name in row):
-            return _layout(head, row, n + 1)
+    above = [n for n in range(start) if any(head[n])][-2:]
+    for n in [0] if grid.named else [start, *reversed(above)]:
+        names = list(filter(None, head[n]))
+        if len(names) > 1 and any(LABEL(name) or ID(name) for name in names):
+            return _layout(head, head[n], n + 1)
+        if n < start and len(names) <= _SCOPE_COLUMNS and any(map(AXIS, names)):
+            return None
     numbers = numeric_columns(head, start)
-    names = next(
-        (
-            head[n]
-            for n in reversed(near)
-            if n < start and not all(map(fields.is_unit, filter(None, head[n])))
-        ),
-        None,
-    )
-    numbered = (
-        names and len(numbers) > 2 and all(re.fullmatch(r"(?i)[sxf]_?\d+", names[n]) for n in numbers[1:])
-    )
-    axis = [row[column] for row in head[start:] if fields.is_number(row[column])]
-    rises = len(axis) > 7 and (np.diff([_rough(text) for text in axis[:64]]) >= 0).all()
-    if not numbered and (len(numbers) < 2 or (rises and len(numbers) < 2 * len(axis)) or column > 2):
+    if len(numbers) > 4 and [head[start][n] for n in numbers] in (
+        _counting(0, numbers),
+        _counting(1, numbers),
+    ):
+        return _layout(head, head[start], start + 1)
+    rows = (head[n] for n in reversed(above) if all(head[n][k] for k in numbers[1:]))
+    header = next((row for row in rows if not all(map(fields.is_unit, filter(None, row)))), None)
+    if len(numbers) < 2 or column > 0 + bool(header):
         return None
-    if names is None or not all(names[n] for n in numbers[1:]):
-        names = [str(n + 1) for n in range(len(head[0]))]
-    return _layout(head, names, start)
+    if not (header and all(re.fullmatch(r"(?i)[sxf]_?\d+", header[n]) for n in numbers[1:])):
+        axis = np.array([_rough(row[column]) for row in head[start:] if fields.is_number(row[column])])
+        if len(axis) > max(7, len(numbers)) and (np.diff(axis) >= 0).mean() > 0.95 and axis.max() > axis[0]:
+            return None
+        if len(numbers) <= _SCOPE_COLUMNS and states_a_step(head, start):
+            return None
+    return _layout(head, header or _counting(1, head[0]), start)
+
+
+def _counting(first: int, columns: Sized) -> list[str]:
+    return [str(first + n) for n in range(len(columns))]
 
 
 def _rough(text: str) -> float:
@@ -81,11 +82,7 @@ def _rough(text: str) -> float:
 
 
 def _layout(head: list[list[str]], names: list[str], body: int) -> TableLayout:
-    def best(heading: Heading) -> int | None:
-        ranks = {n: rank for n, name in enumerate(names) if (rank := heading.rank(name)) is not None}
-        return min(ranks, key=ranks.__getitem__, default=None)
-
-    label, id, rate = best(LABEL), best(ID), best(RATE)
+    label, id, rate = (next(iter(heading.among(names)), None) for heading in (LABEL, ID, RATE))
     numeric = set(numeric_columns(head, body))
     numbered = {n: found for n, name in enumerate(names) if (found := _NUMBERED.fullmatch(name))}
     prefix = Counter(found[1] for n, found in numbered.items() if n in numeric).most_common(1)
@@ -136,13 +133,13 @@ def read_table(grid: Grid, layout: TableLayout, name: str, skips: Skips) -> list
     if (left := ~keep & (named | filled)).any():
         skips.add("Rows skipped as no waveform", left.sum(), f"row {block.lines[left.argmax()]}")
     refuse_unreadable(block, keep, [layout.names[n] for n in numbers])
-    labels = _one_spelling([unguarded(label) for label in labels], skips)
+    labels = _one_spelling([fields.unguarded(label) for label in labels], skips)
     waveforms = []
     for count, row in enumerate(np.flatnonzero(keep), 1):
         if fields.is_number(beyond[row]):
             raise InputError(f"row {block.lines[row]} has more numbers than the header has names")
         rate = float(block.values[row, -1]) if layout.rate is not None and block.values[row, -1] > 0 else None
-        id = unguarded(ids[row]) or f"{name}:{count}"
+        id = fields.unguarded(ids[row]) or f"{name}:{count}"
         waveforms.append(Waveform(id, block.values[row, :width], rate, labels[row] or None))
     return waveforms
 
