@@ -44,7 +44,7 @@ class RLS:
             weights = decay if weights is None else decay * np.asarray(weights)
         signed = x
         if weights is not None:  # as roots on both sides, since BLAS halves the work of xᵀx
-            column = np.asarray(weights, precision).reshape(-1, 1)
+            column: NDArray[Any] = np.asarray(weights, precision).reshape(-1, 1)
             roots = np.sqrt(np.abs(column))
             x, y = x * roots, y * roots
             signed = x * np.sign(column) if (column < 0).any() else x
