@@ -24,13 +24,3 @@ class Waveform(Struct):
     samples: NDArray[np.float64]
     rate_hz: float | None = None
     label: str | None = None
-
-
-class Message(Struct, array_like=True, gc=False):
-    """An MQTT message as the inbox keeps it. Times are seconds since 1970."""
-
-    topic: str
-    payload: bytes
-    arrival: float
-    retained: bool = False  # replayed by the broker on subscribing, so `arrival` says nothing of its age
-    first_arrival: float | None = None  # set when a quarantined message is retried

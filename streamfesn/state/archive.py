@@ -6,6 +6,8 @@ zip of one `.npy` member an array, and the tree in MessagePack. Zip checksums re
 
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -50,14 +52,28 @@ def save(path: Path, state: State) -> None:
 
 def load(path: Path) -> State:
     """Read a state written by `save`. Tuples come back as lists."""
-    try:
-        with zipfile.ZipFile(path) as archive:
+    with _opened(path) as archive:
 
-            def read_array(_code: int, name: memoryview) -> Any:
-                with archive.open(bytes(name).decode()) as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
+        def read_array(_code: int, name: memoryview) -> Any:
+            with archive.open(bytes(name).decode()) as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
 
-            state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
-            return state
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
-        raise StoreError(f"{path} is damaged or is no streamfesn state: {error}") from error
+        state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
+        return state
+
+
+def verify(path: Path) -> None:
+    """Check every checksum, without holding the state in memory."""
+    with _opened(path) as archive:
+        if member := archive.testzip():
+            raise zipfile.BadZipFile(f"the checksum of {member} does not match")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                yield archive
+        except Exception as error:  # damage can surface as any error of the zip and npy parsers
+            raise StoreError(f"{path} is damaged or is no streamfesn state: {error}") from error

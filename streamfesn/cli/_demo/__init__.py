@@ -1,0 +1,1 @@
+"""The demo: its broker, its feed and its screen."""

@@ -1,0 +1,75 @@
+"""The daemon's JSON answers, drawn for a terminal. Names are never read as markup or control codes."""
+
+import time
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+
+def _shown(value: object) -> Text:
+    if isinstance(value, float):
+        return Text(f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}")
+    text = "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    return Text(text if text.isprintable() else repr(text))
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    drawn = Table(*header, title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    for column in drawn.columns:
+        column.overflow = "fold"
+    for row in rows:
+        drawn.add_row(*map(_shown, row))
+    return drawn
+
+
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
+
+
+def health_lines(status: dict[str, Any]) -> Group:
+    health, last = status["health"], status["last_arrival"]
+    ago = "never" if last is None else f"{max(time.time() - last, 0):,.0f} s ago"
+    verdict = "; ".join(health["problems"]) or ("healthy" if health["ready"] else "starting")
+    return Group(
+        Text(verdict, style="bold red" if health["problems"] else "bold green"),
+        Text(
+            f"backlog {health['backlog']:,}, outbox {health['waiting_forecasts'] + health['waiting_events']:,}, "
+            f"quarantine {health['quarantined']:,}, sessions lost {health['sessions_lost']:,}, "
+            f"last message {ago}\n"
+        ),
+    )
+
+
+def error_tables(status: dict[str, Any]) -> Group:
+    streams = [
+        (
+            name,
+            stream["cells"],
+            f"{stream['heard']:,} of {stream['expected']:,}",
+            stream["readings"]["accepted"],
+            stream["relative_error"],
+            percent(fmean(known) if (known := [c for c in stream["coverage"] if c is not None]) else None),
+            sum(stream["firing"].values()),
+        )
+        for name, stream in status["streams"].items()
+    ]
+    circuits = [
+        (
+            name + " (frozen)" * circuit["frozen"],
+            sum(circuit["stats"]["verdicts"].values()),
+            circuit["stats"]["classes"],
+            *(percent(circuit["stats"][rate]) for rate in ("error", "escape_rate", "false_reject_rate")),
+        )
+        for name, circuit in status["circuits"].items()
+    ]
+    header: tuple[str, ...] = ("stream", "cells", "heard", "readings", "error / naive", "coverage", "alerts")
+    tables = [table("Forecast error", header, streams)]
+    if circuits:
+        header = ("circuit", "responses", "classes", "error", "escapes", "false rejects")
+        tables.append(table("Classification error", header, circuits))
+    return Group(*tables)

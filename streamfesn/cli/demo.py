@@ -1,0 +1,20 @@
+from typing import Annotated
+
+import typer
+
+from streamfesn.errors import InputError
+
+
+def command(
+    port: Annotated[int, typer.Option(help="Of the embedded broker, on loopback; default: a free one.")] = 0,
+    seconds: Annotated[float | None, typer.Option(help="Stop after showing results for this long.")] = None,
+) -> None:
+    """Run the daemon on an embedded broker, with a simulated fleet and circuit."""
+    from importlib.util import find_spec
+
+    if find_spec("amqtt") is None:
+        raise InputError("the demo needs the extra `demo`: in a clone, run pip install '.[demo]'")
+
+    from streamfesn.cli._demo.show import show
+
+    show(port, seconds)

@@ -1,0 +1,94 @@
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName
+from streamfesn.cli._options import Channel, Files, traffic_flags
+from streamfesn.errors import InputError
+from streamfesn.formats.file_options import FileOptions
+
+if TYPE_CHECKING:
+    from streamfesn.formats.records import Readings
+
+# Few and large, so that a stock broker's queue holds a history; under the 1 MB that many brokers allow.
+_READINGS_A_MESSAGE = 8000
+
+
+@traffic_flags
+def command(
+    files: Files,
+    options: FileOptions,
+    broker: Broker = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print CSV instead of sending.")] = False,
+    stream: StreamName = None,
+    circuit: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of waveforms; default: the first file's name.")
+    ] = None,
+    labels: Annotated[bool, typer.Option(help="Send waveforms with their labels, to be learned.")] = True,
+    channel: Channel = None,
+    config: Config = None,
+    protocol: Protocol = None,
+) -> None:
+    """Send a traffic history, in time order, or waveforms to the daemon."""
+    import msgspec
+    from rich.console import Console
+    from rich.progress import track
+
+    from streamfesn.daemon.config import load_settings
+    from streamfesn.daemon.mqtt.sender import Sender
+    from streamfesn.formats.csv_out import write_csv, write_readings
+    from streamfesn.formats.encode import response_payload
+    from streamfesn.formats.topics import DEFAULT_STREAM, Topics
+    from streamfesn.formats.traffic_files import read_traffic
+    from streamfesn.formats.waveform_files import holds_waveforms, read_waveforms
+
+    settings = load_settings(config, broker=broker, protocol=protocol)
+    topics = Topics(settings.engine.prefix)
+    payloads: Iterator[bytes]
+    if circuit or holds_waveforms(files[0], options.encoding):
+        waves = [wave for file in files for wave in read_waveforms(file, channel, options.encoding)]
+        if not labels:
+            waves = [msgspec.structs.replace(wave, label=None) for wave in waves]
+        if dry_run:
+            rows = [(wave.id, wave.label, len(wave.samples), wave.rate_hz) for wave in waves]
+            write_csv(sys.stdout, ("id", "label", "samples", "rate_hz"), rows)
+            return
+        topic = topics.response(circuit or _circuit_of(files[0]))
+        payloads, count, summary = map(response_payload, waves), len(waves), f"{len(waves):,} responses"
+    else:
+        readings = read_traffic(files, options)
+        if dry_run:
+            write_readings(sys.stdout, readings)
+            return
+        topic = topics.traffic(stream or DEFAULT_STREAM, None)
+        payloads, count = _batches(readings), -(-len(readings) // _READINGS_A_MESSAGE)
+        summary = f"{len(readings):,} readings of {len(readings.names):,} cells"
+
+    console = Console(stderr=True)
+    shown = track(
+        payloads, "Sending", count, console=console, transient=True, disable=not console.is_terminal
+    )
+    with closing(Sender(settings.broker)) as sender:
+        sender.send(((topic, payload) for payload in shown), rate=settings.daemon.publish_rate)
+    print(f"sent {summary} to {topic}", file=sys.stderr)
+
+
+def _circuit_of(file: Path) -> str:
+    if (name := file.resolve().name.partition(".")[0]) in ("", "-"):
+        raise InputError("name the circuit with --circuit")
+    return name
+
+
+def _batches(readings: "Readings") -> Iterator[bytes]:
+    from streamfesn.formats.encode import readings_payload
+    from streamfesn.formats.records import Readings
+
+    for start in range(0, len(readings), _READINGS_A_MESSAGE):
+        part = slice(start, start + _READINGS_A_MESSAGE)
+        yield readings_payload(
+            Readings(readings.names, readings.cell[part], readings.ts[part], readings.value[part])
+        )

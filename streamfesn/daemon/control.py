@@ -1,0 +1,75 @@
+"""What operators' commands do. They go through the state folder, so its permissions say who may."""
+
+import time
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+
+from streamfesn.daemon.store import journal
+from streamfesn.daemon.store.folder import in_use
+from streamfesn.daemon.store.inbox import Inbox
+from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.engine.batch import Command
+from streamfesn.errors import InputError, StoreError
+from streamfesn.formats.message import Message
+
+_PATIENCE = 30.0  # seconds
+
+
+def order(
+    folder: Path, action: Literal["reset", "forget", "freeze", "thaw"], name: str, stream: str | None = None
+) -> str:
+    """Queue a command behind the messages that came before it, and say how it went."""
+    with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
+        entry = inbox.append(journal.encode(Command(time.time(), action, name, stream)), messages=0)
+        deadline = time.monotonic() + _PATIENCE
+        while ledger.cursor < entry:
+            if not in_use(folder):
+                return "queued: the daemon will do it when it starts"
+            if time.monotonic() > deadline:
+                return "queued: the daemon will do it after its backlog"
+            time.sleep(0.05)
+        if refusal := dict(ledger.get("refusals", [])).get(entry):
+            raise InputError(refusal)
+        return "done"
+
+
+def retry(folder: Path, ids: list[int]) -> int:
+    """Return quarantined messages to the inbox, as if they had just arrived."""
+    count = 0
+    with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
+        for start in range(0, len(ids), 100):
+            kept = list(ledger.quarantined(ids[start : start + 100]))
+            messages = [Message(k.topic, k.payload, time.time(), k.retained, k.arrival) for k in kept]
+            if messages:
+                inbox.append(msgspec.msgpack.encode(messages), len(messages))
+                ledger.release(message.id for message in kept)
+            count += len(messages)
+    return count
+
+
+def url_of(folder: Path) -> str | None:
+    """Where the daemon on `folder` last served HTTP."""
+    with closing(Ledger(folder)) as ledger:
+        url: str | None = ledger.get("url")
+        return url
+
+
+def ask(folder: Path, path: str, **query: object) -> Any:
+    """An answer from the JSON API of the daemon that runs on `folder`."""
+    with closing(Ledger(folder)) as ledger, closing(Inbox(folder)) as inbox:
+        if not in_use(folder):
+            waiting = inbox.backlog(ledger.cursor)
+            raise StoreError(f"no daemon runs on {folder}; {waiting:,} messages wait in its inbox")
+    if (url := url_of(folder)) is None:
+        raise InputError("the daemon is starting")
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=_PATIENCE)) as connection:
+        connection.request("GET", f"{path}?{urlencode({k: v for k, v in query.items() if v is not None})}")
+        reply = connection.getresponse()
+        if reply.status != 200:
+            raise InputError(reply.read().decode().strip())
+        return msgspec.json.decode(reply.read())

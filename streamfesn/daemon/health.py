@@ -1,0 +1,23 @@
+"""The daemon's own condition, as the metrics, the status page and `streamfesn status` show it."""
+
+from msgspec import Struct
+
+
+class Health(Struct, frozen=True, kw_only=True):
+    ready: bool = False  # subscribed and warmed up
+    problems: list[str] = []  # each in a sentence; none if healthy
+    connected: bool = False
+    disk_writable: bool = True
+    backlog: int = 0  # messages in the inbox
+    waiting_forecasts: int = 0
+    waiting_events: int = 0
+    quarantined: int = 0
+    published: dict[str, int] = {}
+    refused_publishes: int = 0
+    refused_subscriptions: int = 0
+    dropped_events: int = 0
+    sessions_lost: int = 0
+    broker_drops: int | None = None
+    engine_failures: int = 0
+    store_bytes: int = 0
+    free_bytes: int = 0

@@ -1,0 +1,113 @@
+"""The HTTP server and its routes. Nothing here can change the daemon's state."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from streamfesn.daemon.http import api, metrics
+from streamfesn.daemon.view import NotReady, View
+from streamfesn.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_MOST_CLIENTS = 64  # each holds a thread
+
+
+class Reply(NamedTuple):
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+    status: HTTPStatus = HTTPStatus.OK
+
+
+def _check(passed: bool, otherwise: str) -> Reply:
+    return (
+        Reply(b"ok\n") if passed else Reply(f"{otherwise}\n".encode(), status=HTTPStatus.SERVICE_UNAVAILABLE)
+    )
+
+
+def route(view: View, path: str, query: dict[str, str]) -> Reply:
+    health = view.health
+    if path == "/healthz":
+        return _check(not health.problems, "\n".join(health.problems))
+    if path == "/readyz":
+        return _check(health.ready, "\n".join(health.problems) or "starting")
+    if path == "/metrics":
+        return Reply(metrics.scrape(view), CONTENT_TYPE_PLAIN_0_0_4)
+    endpoint: Callable[[View, dict[str, str]], Any] | None = api.ENDPOINTS.get(path)
+    if endpoint:
+        return Reply(msgspec.json.encode(endpoint(view, query)), "application/json")
+    return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = _MOST_CLIENTS
+
+    def __init__(self, view: View, address: tuple[str, int]) -> None:
+        self.view = view
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        super().__init__(address, _Handler)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return threading.active_count() <= _MOST_CLIENTS
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_GET(self) -> None:
+        try:
+            url = urlsplit(self.path)
+            reply = route(self.server.view, url.path, dict(parse_qsl(url.query)))
+        except NotReady:
+            reply = _check(False, "starting")
+        except InputError as error:
+            reply = Reply(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+        except Exception:
+            log.exception("cannot answer %.200r", self.path)
+            reply = Reply(b"internal error\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+        self.send_response(reply.status)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(reply.body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A scrape a minute is no news."""
+
+
+@contextmanager
+def serving(view: View, address: tuple[str, int]) -> Iterator[str]:
+    """Serve in the background, and yield the URL."""
+    try:
+        server = _Server(view, address)
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {address[0]}:{address[1]} ({error.strerror}); set `http`"
+        ) from error
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address[0], address[0])
+    try:
+        yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,194 @@
+"""One connection to the broker that mends itself, driven by its owner's loop.
+
+Each attempt has a new paho client. So no packet id, acknowledgement or unsent message outlives its
+connection, and the owner, who has them on disk, decides what to send again.
+"""
+
+import logging
+import select
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from paho.mqtt.client import ConnectFlags, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from streamfesn.daemon.mqtt.buffered import BufferedClient
+from streamfesn.daemon.mqtt.settings import BrokerSettings
+from streamfesn.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_KEEPALIVE = 60
+_FIRST_RETRY, _LONGEST_RETRY = 0.1, 3.0
+_PACKETS_A_TURN = 250  # parsed between two drains of the socket: a few milliseconds' worth
+_MOST_IN_FLIGHT = 200  # unconfirmed publishes, unless the broker allows fewer
+
+
+class Connection:
+    """Subclasses override the `on_` methods."""
+
+    def __init__(
+        self,
+        settings: BrokerSettings,
+        client_id: str,
+        *,
+        persistent: bool = False,
+        will: tuple[str, bytes] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.client_id = client_id
+        self.connected = False
+        self.trouble: str | None = None  # why it is not connected
+        self.window = _MOST_IN_FLIGHT
+        self.largest_packet = 1 << 28
+        self._persistent = persistent
+        self._will = will
+        self._is_v5 = settings.protocol == "5"
+        self._password = settings.password()
+        self._tls = settings.tls_context()
+        self._client: BufferedClient | None = None
+        self._retry_at = 0.0
+        self._retry_delay = _FIRST_RETRY
+        self._connected_at = 0.0
+
+    def on_connect(self, resumed: bool) -> None: ...
+
+    def on_disconnect(self) -> None: ...
+
+    def on_message(self, message: MQTTMessage) -> None: ...
+
+    def on_subscribed(self, granted: list[int]) -> None:
+        """The QoS granted for each filter; 128 or more is a refusal."""
+
+    def on_published(self, packet_id: int, reason: ReasonCode) -> None: ...
+
+    def on_trouble(self, trouble: str) -> None:
+        log.warning("%s: %s; retrying", self.client_id, trouble)
+
+    @property
+    def has_unread(self) -> bool:
+        return self._client is not None and self._client.buffer.readable
+
+    def poll(self, timeout: float, others: Sequence[int] = ()) -> list[int]:
+        """Send what waits, wait up to `timeout`, and handle what came. Returns the readable of `others`."""
+        if self._client is None and time.monotonic() >= self._retry_at:
+            self._connect()
+        if self._client is None:
+            pause = min(timeout, max(self._retry_at - time.monotonic(), 0))
+            return select.select(others, [], [], pause)[0]
+        client, buffer = self._client, self._client.buffer
+        buffer.flush()
+        own = buffer.fileno()
+        ready = select.select(
+            [own, *others], [own] if buffer.unsent else [], [], 0 if buffer.readable else timeout
+        )[0]
+        if own in ready:
+            ready.remove(own)
+            buffer.drain()
+        try:
+            for _ in range(_PACKETS_A_TURN):
+                if not buffer.readable or client.loop_read():
+                    break
+            client.loop_misc()
+        except InputError:
+            raise
+        except (LookupError, ValueError) as error:  # paho knows only the usual reason codes of each packet
+            self._lose(f"{self.settings.broker} sent a packet that cannot be read ({error})")
+        if self._client is not None and client.socket() is None:
+            self._lose(f"lost the connection to {self.settings.broker}")
+        return ready
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> int:
+        assert self._client is not None
+        return self._client.publish(topic, payload, qos=1, retain=retain).mid
+
+    def acknowledge(self, packet_ids: list[int]) -> None:
+        if self._client is not None:
+            for packet_id in packet_ids:
+                self._client.ack(packet_id, qos=1)
+            self._client.buffer.flush()
+
+    def subscribe(self, filters: Sequence[str], qos: int = 1) -> None:
+        assert self._client is not None
+        if self._is_v5:  # retained input is sent once, when the subscription is new
+            options = SubscribeOptions(qos, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+            self._client.subscribe([(topic, options) for topic in filters])
+        else:
+            self._client.subscribe([(topic, qos) for topic in filters])
+
+    def unsubscribe(self, filters: list[str]) -> None:
+        assert self._client is not None
+        self._client.unsubscribe(filters)
+
+    def close(self) -> None:
+        if self._client is not None:
+            client, self._client, self.connected = self._client, None, False
+            client.on_disconnect = None
+            client.disconnect()
+
+    def _connect(self) -> None:
+        client = self._new_client()
+        options: dict[str, Any] = {}
+        if self._is_v5:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.ReceiveMaximum = 65535  # or a stock Mosquitto drops most of a burst
+            if self._persistent:
+                properties.SessionExpiryInterval = self.settings.session_days * 86400
+            options = {"clean_start": not self._persistent, "properties": properties}
+        try:
+            client.connect(self.settings.host, self.settings.port, _KEEPALIVE, **options)
+            self._client = client
+        except (OSError, UnicodeError) as error:
+            self._lose(f"cannot connect to {self.settings.broker}: {error}")
+
+    def _new_client(self) -> BufferedClient:
+        client = BufferedClient(
+            CallbackAPIVersion.VERSION2,
+            self.client_id,
+            clean_session=None if self._is_v5 else not self._persistent,
+            protocol=MQTTProtocolVersion.MQTTv5 if self._is_v5 else MQTTProtocolVersion.MQTTv311,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        client.max_inflight_messages = 0  # paho rescans its window at each PUBACK; owners keep to `window`
+        if self.settings.username:
+            client.username_pw_set(self.settings.username, self._password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if self._will:
+            client.will_set(*self._will, qos=1, retain=True)
+        client.on_connect = lambda _c, _u, flags, code, properties: self._greet(flags, code, properties)
+        client.on_message = lambda _c, _u, message: self.on_message(message)
+        client.on_subscribe = lambda _c, _u, _id, codes, _p: self.on_subscribed([c.value for c in codes])
+        client.on_publish = lambda _c, _u, packet_id, code, _p: self.on_published(packet_id, code)
+        return client
+
+    def _greet(self, flags: ConnectFlags, code: ReasonCode, properties: Properties | None) -> None:
+        if code.is_failure:
+            hint = '; try protocol = "3.1.1"' if code.value == 132 else ""
+            self._lose(f"{self.settings.broker} refused the connection: {code}{hint}")
+            return
+        self.connected, self.trouble, self._connected_at = True, None, time.monotonic()
+        self.window = min(getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT), _MOST_IN_FLIGHT)
+        self.largest_packet = getattr(properties, "MaximumPacketSize", 1 << 28)
+        self.on_connect(flags.session_present)
+
+    def _lose(self, trouble: str) -> None:
+        now = time.monotonic()
+        if self._client is not None:
+            self._client.buffer.unsent.clear()
+            self._client.buffer.close()
+        if self.connected and now - self._connected_at > _LONGEST_RETRY:
+            self._retry_delay = _FIRST_RETRY
+        self._client, self.connected = None, False
+        self._retry_at = now + self._retry_delay
+        self._retry_delay = min(2 * self._retry_delay, _LONGEST_RETRY)
+        self.on_disconnect()
+        if trouble != self.trouble:
+            self.trouble = trouble
+            self.on_trouble(trouble)

@@ -1,0 +1,153 @@
+"""Intake: a process of its own that moves messages from the broker to the inbox, and then acknowledges them.
+
+It reads its orders as one line on standard input, and stops when that closes, as it does if the daemon is
+killed. It reports as lines on standard output; each one also wakes the daemon.
+"""
+
+import logging
+import os
+import select
+import signal
+import sqlite3
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from streamfesn.daemon import logs
+from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeReport
+from streamfesn.daemon.store.inbox import Inbox
+from streamfesn.formats.limits import MAX_PAYLOAD_BYTES
+from streamfesn.formats.message import Message
+
+log = logging.getLogger("streamfesn.intake")
+
+# A lone message is stored at once. In a flow, commits wait for more, which spares the flash.
+_QUIET = 0.004  # seconds without a message that end a flow
+_LONGEST_WAIT = 0.1
+_MOST_MESSAGES, _MOST_BYTES = 2000, 4 << 20
+_DISK_RETRY = 0.5
+
+
+class Intake(Connection):
+    def __init__(self, orders: IntakeOrders) -> None:
+        super().__init__(orders.broker, orders.client_id, persistent=True)
+        self._filters = orders.filters
+        self._inbox = Inbox(Path(orders.folder))
+        self._report = IntakeReport(sessions_lost=self._inbox.get("sessions_lost", 0))
+        self._subscribed_to: list[str] | None = self._inbox.get("filters")
+        self._notes_due = False
+        self._messages: list[Message] = []
+        self._packet_ids: list[int] = []
+        self._bytes = 0
+        self._stored_at = self._reported_at = 0.0
+
+    def run(self) -> None:
+        stdin = sys.stdin.fileno()
+        while not self.poll(0 if self._messages else 1, [stdin]):
+            if self._messages and self._worth_waiting():
+                continue
+            if not self._store(stdin):
+                break
+        self._store(stdin)
+        self.close()
+
+    def on_connect(self, resumed: bool) -> None:
+        log.info("connected to %s as %s", self.settings.broker, self.client_id)
+        if self._subscribed_to is not None and not resumed:
+            log.error("the broker has lost our session: what was sent while we were away is lost")
+            self._report.sessions_lost += 1
+        if stale := [topic for topic in self._subscribed_to or [] if topic not in self._filters]:
+            self.unsubscribe(stale)
+        self.subscribe(self._filters)
+
+    def on_subscribed(self, granted: list[int]) -> None:
+        self._report.refused = [topic for topic, qos in zip(self._filters, granted, strict=True) if qos != 1]
+        for topic in self._report.refused:
+            log.error("the broker refused a QoS 1 subscription to %s; check its ACL", topic)
+        self._report.subscribed = True
+        self._subscribed_to, self._notes_due = self._filters, True
+
+    def on_disconnect(self) -> None:
+        # Their ids mean nothing now. They are still stored: the broker may have lost them with the session.
+        self._packet_ids.clear()
+        self._report.subscribed = False
+        self._reported_at = 0
+
+    def on_message(self, message: MQTTMessage) -> None:
+        payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too large
+        self._messages.append(Message(message.topic, payload, time.time(), message.retain))
+        self._bytes += len(payload)
+        if message.qos:
+            self._packet_ids.append(message.mid)
+
+    def _worth_waiting(self) -> bool:
+        waited = time.monotonic() - self._stored_at
+        if len(self._messages) >= _MOST_MESSAGES or self._bytes >= _MOST_BYTES:
+            return False
+        if self.has_unread:
+            return True
+        # Under MQTT 3.1.1 the broker sends no more than a few before it wants them acknowledged.
+        if self.settings.protocol != "5" or waited > _LONGEST_WAIT:
+            return False
+        count = len(self._messages)
+        if count == 1 and waited > _QUIET:
+            return False
+        time.sleep(_QUIET)
+        self.poll(0)
+        return len(self._messages) > count
+
+    def _store(self, stdin: int) -> bool:
+        """Store, and then acknowledge. While the disk refuses, read nothing more, unless told to stop."""
+        while True:
+            try:
+                self._write()
+                return True
+            except sqlite3.OperationalError as error:
+                if self._report.disk_trouble is None:
+                    log.error("cannot write to the inbox (%s): nothing is acknowledged until we can", error)
+                self._report.disk_trouble = str(error)
+                self._send_report()
+                if select.select([stdin], [], [], _DISK_RETRY)[0]:
+                    return False
+
+    def _write(self) -> None:
+        news = self._notes_due or bool(self._messages)
+        if self._notes_due:
+            with self._inbox.transaction():
+                self._inbox.put("filters", self._subscribed_to)
+                self._inbox.put("sessions_lost", self._report.sessions_lost)
+            self._notes_due = False
+        if self._messages:
+            self._inbox.append(msgspec.msgpack.encode(self._messages), len(self._messages))
+            self._stored_at = time.monotonic()
+        if self._report.disk_trouble is not None:
+            log.info("the inbox can be written again")
+            self._report.disk_trouble = None
+        if news or time.monotonic() - self._reported_at >= 1:
+            self._send_report()
+        self.acknowledge(self._packet_ids)
+        self._messages, self._packet_ids, self._bytes = [], [], 0
+
+    def _send_report(self) -> None:
+        self._report.trouble, self._reported_at = self.trouble, time.monotonic()
+        with suppress(BlockingIOError, BrokenPipeError):  # a busy daemon will see the next one
+            os.write(sys.stdout.fileno(), msgspec.json.encode(self._report) + b"\n")
+
+
+def main() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # the daemon stops us, in its own order
+    os.set_blocking(sys.stdout.fileno(), False)
+    if line := sys.stdin.buffer.readline():
+        orders = msgspec.json.decode(line, type=IntakeOrders)
+        logs.configure(orders.log_level)
+        Intake(orders).run()
+
+
+if __name__ == "__main__":
+    main()

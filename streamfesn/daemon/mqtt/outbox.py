@@ -1,0 +1,201 @@
+"""The outbox: it publishes events and forecasts at a set pace, until the broker has confirmed each one."""
+
+import logging
+import time
+from collections import Counter, deque
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from streamfesn.daemon.config import Settings
+from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
+from streamfesn.daemon.worker import Worker
+from streamfesn.engine.batch import Event
+from streamfesn.formats.topics import Topics
+
+log = logging.getLogger(__name__)
+
+_ONLINE, _OFFLINE = b'{"state":"online"}', b'{"state":"offline"}'
+_BROKER_DROPS = "$SYS/broker/publish/messages/dropped"  # Mosquitto's; other brokers leave it silent
+_BURST = 0.025  # seconds' worth of messages sent together
+_BATCHED_STEPS = 20_000  # forecast steps a batched message: under the 1 MB that many brokers allow
+_PACKET_OVERHEAD = 16
+_RETRY_REFUSED = 15.0  # seconds
+_MOST_REFUSED_EVENTS = 100_000  # then the oldest are dropped, so that a bad ACL cannot fill the disk
+
+
+class _Prepared(NamedTuple):
+    event: Event
+    what: int | Cells | None  # a row of the ledger's outbox, forecasts, or the status
+
+
+class Outbox(Connection):
+    def __init__(self, settings: Settings, client_id: str, worker: Worker) -> None:
+        self._status = Topics(settings.engine.prefix).status
+        super().__init__(settings.broker, f"{client_id}-out", will=(self._status, _OFFLINE))
+        self.published = Counter({"forecast": 0, "event": 0})
+        self.refused = 0
+        self.dropped = 0
+        self.broker_drops: int | None = None
+        self._worker = worker
+        self._rate = settings.daemon.publish_rate
+        self._batched = settings.daemon.batch_forecasts
+        self._destination = [settings.broker.broker, settings.engine.prefix, self._batched]
+        self._forecasts, self._refused_forecasts = ForecastQueue(), ForecastQueue()
+        self._refused_events: deque[int] = deque()
+        self._retried_events: deque[int] = deque()
+        self._in_flight: dict[int, int | Cells | None] = {}
+        self._confirmed_events: list[int] = []
+        self._last_event = 0  # the ledger's rows after this one have yet to be sent
+        self._has_events = True
+        self._allowance, self._paced_at = 0.0, 0.0
+        self._retry_refused_at = 0.0
+        self._sent = worker.ledger.get("sent", [None, 0])
+        self.resend(since=self._sent[1] if self._sent[0] == self._destination else 0)
+
+    @property
+    def waiting_forecasts(self) -> int:
+        flying = sum(len(what.rows) for what in self._in_flight.values() if isinstance(what, Cells))
+        return self._forecasts.size + self._refused_forecasts.size + flying
+
+    @property
+    def waiting_events(self) -> int:
+        return self._worker.ledger.outbox_size() - len(self._confirmed_events)
+
+    @property
+    def is_refused(self) -> bool:
+        return bool(self._refused_events or self._refused_forecasts.size)
+
+    def resend(self, since: int = 0) -> None:
+        """Queue every forecast made after the batch `since`."""
+        for name, stream in self._worker.engine.streams.items():
+            self._forecasts.add(Cells(since + 1, name, stream.changed_since(since)))
+
+    def add(self, forecasts: list[Cells], has_events: bool) -> None:
+        for cells in forecasts:
+            self._forecasts.add(cells)
+        self._has_events |= has_events
+
+    def send(self) -> float:
+        """Publish what the pace and the window allow. Returns how long the caller may sleep."""
+        now = time.monotonic()
+        if self.is_refused and now >= self._retry_refused_at:
+            self._retry_refused(now)
+        if not self.connected or not (self._has_events or self._retried_events or self._forecasts.size):
+            return np.inf
+        burst = max(self._rate * _BURST, 1)
+        self._allowance = min(self._allowance + (now - self._paced_at) * self._rate, 2 * burst)
+        self._paced_at = now
+        wanted = min(burst, self.window, self._forecasts.size or 1)
+        if self._allowance < wanted:
+            return (wanted - self._allowance) / self._rate
+        room = min(int(self._allowance), self.window - len(self._in_flight))
+        if room <= 0:
+            return np.inf  # a confirmation will wake the loop
+        # Events go first: they are urgent, and a cleared forecast must not overtake its successor.
+        for event, what in self._events(room) or self._next_forecasts(room):
+            self._allowance -= 1
+            if len(event.topic.encode()) + len(event.payload) + _PACKET_OVERHEAD > self.largest_packet:
+                self._refuse(what, "it is over the broker's largest packet")
+            else:
+                self._in_flight[self.publish(event.topic, event.payload, event.retain)] = what
+        return 0
+
+    def record(self) -> None:
+        """Note in the ledger what the broker has confirmed."""
+        flying = (what.batch for what in self._in_flight.values() if isinstance(what, Cells))
+        unconfirmed = chain(flying, self._forecasts.batches(), self._refused_forecasts.batches())
+        sent = [self._destination, min(unconfirmed, default=self._worker.committed_batches + 1) - 1]
+        if self._confirmed_events or sent != self._sent:
+            ledger = self._worker.ledger
+            with ledger.transaction(durable=False):
+                ledger.unpost(self._confirmed_events)
+                ledger.put("sent", sent)
+            self._confirmed_events, self._sent = [], sent
+
+    def close(self) -> None:
+        if self.connected:
+            self._in_flight[self.publish(self._status, _OFFLINE, retain=True)] = None
+            deadline = time.monotonic() + 2
+            while self.connected and self._in_flight and time.monotonic() < deadline:
+                self.poll(0.1)
+        super().close()
+
+    def on_connect(self, resumed: bool) -> None:
+        self._in_flight[self.publish(self._status, _ONLINE, retain=True)] = None
+        self.subscribe([_BROKER_DROPS], qos=0)
+
+    def on_disconnect(self) -> None:
+        flying = list(self._in_flight.values())
+        self._retried_events.extendleft(what for what in reversed(flying) if isinstance(what, int))
+        self.add([what for what in flying if isinstance(what, Cells)], has_events=False)
+        self._in_flight.clear()
+
+    def on_message(self, message: MQTTMessage) -> None:
+        with suppress(ValueError):
+            drops = int(message.payload)
+            if self.broker_drops is not None and drops > self.broker_drops:
+                log.warning("the broker has dropped %d messages for its clients", drops - self.broker_drops)
+            self.broker_drops = drops
+
+    def on_published(self, packet_id: int, reason: ReasonCode) -> None:
+        what = self._in_flight.pop(packet_id, None)
+        if reason.is_failure:
+            self._refuse(what, str(reason))
+        elif isinstance(what, Cells):
+            self.published["forecast"] += len(what.rows)
+        elif what is not None:
+            self.published["event"] += 1
+            self._confirmed_events.append(what)
+
+    def _events(self, room: int) -> list[_Prepared]:
+        ledger = self._worker.ledger
+        rows: list[tuple[int, str, bytes, bool]] = []
+        while self._retried_events and len(rows) < room:
+            rows += ledger.posted(self._retried_events.popleft() - 1, 1)
+        if not rows and self._has_events:
+            rows = ledger.posted(self._last_event, room)
+            self._has_events = len(rows) == room
+            self._last_event = rows[-1][0] if rows else self._last_event
+        return [_Prepared(Event(topic, payload, bool(retain)), id_) for id_, topic, payload, retain in rows]
+
+    def _next_forecasts(self, room: int) -> list[_Prepared]:
+        if not self._forecasts.size:
+            return []
+        engine = self._worker.engine
+        horizon = max(stream.settings.forecast.horizon for stream in engine.streams.values())
+        batch, stream, rows = self._forecasts.take(_BATCHED_STEPS // horizon if self._batched else room)
+        rows = rows[engine.streams[stream].fleet.origins[rows] >= 0]  # it may have been reset since
+        if not len(rows):
+            return []
+        events = engine.forecasts(stream, rows, batched=self._batched)
+        parts = [rows] if self._batched else rows[:, None]
+        return [
+            _Prepared(event, Cells(batch, stream, part)) for event, part in zip(events, parts, strict=True)
+        ]
+
+    def _refuse(self, what: int | Cells | None, reason: str) -> None:
+        if not self.is_refused:
+            log.error("the broker refused a publish (%s); it is kept, and will be tried again", reason)
+            self._retry_refused_at = time.monotonic() + _RETRY_REFUSED
+        self.refused += 1
+        if isinstance(what, Cells):
+            self._refused_forecasts.add(what)
+        elif what is not None:
+            self._refused_events.append(what)
+            if len(self._refused_events) > _MOST_REFUSED_EVENTS:
+                self._confirmed_events.append(self._refused_events.popleft())
+                self.dropped += 1
+
+    def _retry_refused(self, now: float) -> None:
+        """Events are retried a second's worth at a time, since they hold forecasts back."""
+        self._retry_refused_at = now + _RETRY_REFUSED
+        for _ in range(min(len(self._refused_events), int(self._rate) + 1)):
+            self._retried_events.append(self._refused_events.popleft())
+        while self._refused_forecasts.size:
+            self._forecasts.add(self._refused_forecasts.take(self._refused_forecasts.size))

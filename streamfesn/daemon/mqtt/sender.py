@@ -1,0 +1,66 @@
+"""A client that sends a finite list of messages, and returns only when the broker has them all."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Iterable
+
+from paho.mqtt.reasoncodes import ReasonCode
+
+from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.settings import BrokerSettings
+from streamfesn.errors import InputError
+
+_PATIENCE = 30.0  # seconds without progress, as while a broker restarts
+_MOST_UNCONFIRMED = 20  # messages may be large
+_NO_SUBSCRIBERS = 16  # MQTT 5's reason code
+
+
+class Sender(Connection):
+    def __init__(self, settings: BrokerSettings) -> None:
+        super().__init__(settings, f"streamfesn-send-{secrets.token_hex(3)}")
+        self._in_flight: dict[int, tuple[str, bytes]] = {}
+        self._waiting: deque[tuple[str, bytes]] = deque()
+        self._progress_at: float | None = None
+
+    def send(self, messages: Iterable[tuple[str, bytes]], rate: float = float("inf")) -> None:
+        start = time.monotonic()
+        self._progress_at = self._progress_at and start
+        for count, message in enumerate(messages):
+            self._waiting.append(message)
+            while self._waiting or time.monotonic() < start + count / rate:
+                self._turn(start)
+        while self._waiting or self._in_flight:
+            self._turn(start)
+
+    def on_connect(self, resumed: bool) -> None:
+        self._progress_at = self._progress_at or time.monotonic()
+
+    def on_disconnect(self) -> None:
+        self._waiting.extendleft(reversed(self._in_flight.values()))
+        self._in_flight.clear()
+
+    def on_trouble(self, trouble: str) -> None:
+        if self._progress_at is None:
+            raise InputError(trouble)
+        super().on_trouble(trouble)
+
+    def on_published(self, packet_id: int, reason: ReasonCode) -> None:
+        topic, _ = self._in_flight.pop(packet_id)
+        if reason.value == _NO_SUBSCRIBERS:
+            raise InputError(f"nothing is subscribed to {topic}; start `streamfesn run` first")
+        if reason.is_failure:
+            raise InputError(f"the broker refused to publish on {topic}: {reason}")
+        self._progress_at = time.monotonic()
+
+    def _turn(self, start: float) -> None:
+        if self._waiting and self.connected and len(self._in_flight) < min(self.window, _MOST_UNCONFIRMED):
+            message = self._waiting.popleft()
+            self._in_flight[self.publish(*message)] = message
+            self.poll(0)
+        elif time.monotonic() - (self._progress_at or start) > _PATIENCE:
+            raise InputError(
+                f"gave up after {_PATIENCE:.0f} s: {self.trouble or 'the broker does not answer'}"
+            )
+        else:
+            self.poll(0.005)

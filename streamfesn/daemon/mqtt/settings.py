@@ -1,0 +1,99 @@
+"""Where the broker is, and how to prove who we are."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Literal
+from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct
+
+from streamfesn.errors import InputError
+
+_PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
+_PASSWORD_CREDENTIAL = "mqtt-password"
+
+
+class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    broker: str = "mqtt://127.0.0.1:1883"
+    protocol: Literal["5", "3.1.1"] = "5"
+    client_id: str | None = None  # by default the state's own
+    session_days: int = 14  # how long the broker queues for a daemon that is down
+    username: str | None = None
+    password_file: str | None = None
+    ca_file: str | None = None  # by default the system's authorities
+    cert_file: str | None = None
+    key_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if "@" in self.broker:  # and so the URL is never echoed
+            raise InputError("`broker` must hold no credentials; use `username` and `password_file`")
+        try:
+            valid = self._url.scheme in _PORTS and self.host and self.port
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError(f"`broker` must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {self.broker!r}")
+        if (self.ca_file or self.cert_file or self.key_file) and not self.is_tls:
+            raise InputError("`ca_file`, `cert_file` and `key_file` need an mqtts:// `broker`")
+        if self.key_file and not self.cert_file:
+            raise InputError("`key_file` needs `cert_file`")
+        if self.password_file and not self.username:
+            raise InputError("`password_file` needs `username`")
+        if not 1 <= self.session_days <= 3650:
+            raise InputError(f"`session_days` must be from 1 to 3650, not {self.session_days}")
+
+    @property
+    def _url(self) -> SplitResult:
+        return urlsplit(self.broker if "//" in self.broker else f"mqtt://{self.broker}")
+
+    @property
+    def host(self) -> str:
+        return self._url.hostname or ""
+
+    @property
+    def port(self) -> int:
+        return self._url.port or _PORTS[self._url.scheme]
+
+    @property
+    def is_tls(self) -> bool:
+        return self._url.scheme in ("mqtts", "ssl")
+
+    def password(self) -> str | None:
+        """From `password_file`, or else from the systemd credential."""
+        credential = _credential(_PASSWORD_CREDENTIAL)
+        path = _credential(self.password_file) or self.password_file if self.password_file else credential
+        try:
+            return Path(path).read_text("utf-8-sig").rstrip("\n") if path else None
+        except OSError as error:
+            raise InputError(f"`password_file` cannot be read: {error.strerror}") from error
+        except UnicodeError:
+            raise InputError("`password_file` is not UTF-8 text") from None
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """The broker's certificate and name are always verified."""
+        if not self.is_tls:
+            return None
+        ca, cert, key = (
+            name and (_credential(name) or name) for name in (self.ca_file, self.cert_file, self.key_file)
+        )
+        try:
+            context = ssl.create_default_context(cafile=ca)
+        except OSError as error:
+            raise InputError(f"`ca_file` {ca} cannot be used: {error}") from error
+        try:
+            if cert:
+                context.load_cert_chain(cert, key, password="")
+        except OSError as error:
+            raise InputError(f"`cert_file` {cert} and its `key_file` cannot be used: {error}") from error
+        return context
+
+    def check_files(self) -> None:
+        self.password()
+        self.tls_context()
+
+
+def _credential(name: str) -> str | None:
+    """The path of the systemd credential `name`, if the service was given one."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return str(Path(folder, name)) if folder and Path(folder, name).exists() else None

@@ -1,0 +1,202 @@
+"""The daemon's main loop, from taking the state folder to a clean stop."""
+
+import gc
+import logging
+import shutil
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+
+from streamfesn.daemon import systemd
+from streamfesn.daemon.config import Settings
+from streamfesn.daemon.health import Health
+from streamfesn.daemon.http.server import serving
+from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeProcess
+from streamfesn.daemon.mqtt.outbox import Outbox
+from streamfesn.daemon.store.database import is_disk_trouble
+from streamfesn.daemon.store.folder import locked, prepare
+from streamfesn.daemon.store.inbox import Inbox
+from streamfesn.daemon.view import View
+from streamfesn.daemon.warm_up import warm_up
+from streamfesn.daemon.worker import Worker
+from streamfesn.engine.engine import decoder_for
+
+log = logging.getLogger(__name__)
+
+_REPORT_EVERY = 0.25  # seconds
+_TIDY_EVERY = 5.0
+_TICK_EVERY = 30.0  # also how long the broker's queue has to arrive before a silence is judged
+_DISK_RETRY = 1.0
+
+
+def run(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT."""
+    folder = settings.daemon.folder
+    settings.broker.check_files()
+    filters = decoder_for(settings.engine).subscriptions()
+    with ExitStack() as stack:
+        stop = stack.enter_context(closing(_StopSignal()))
+        lock = stack.enter_context(locked(folder))
+        prepare(folder)
+        view = View()
+        url = stack.enter_context(serving(view, settings.daemon.http_address))
+        log.info("state in %s; status page at %s", folder, url)
+        with closing(Inbox(folder)) as inbox:
+            client_id = settings.broker.client_id or inbox.get("client_id")
+        orders = IntakeOrders(settings.broker, client_id, filters, str(folder), settings.daemon.log_level)
+        intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
+        worker = stack.enter_context(
+            closing(Worker(folder, settings.engine, lambda: systemd.notify("WATCHDOG=1")))
+        )
+        warm_up(settings.engine)
+        gc.freeze()  # the collector need never again walk the imported modules
+        _Loop(settings, view, url, intake, worker, Outbox(settings, client_id, worker)).run(stop)
+
+
+class _StopSignal:
+    """SIGTERM and SIGINT, as a flag and as a descriptor that wakes the loop."""
+
+    def __init__(self) -> None:
+        self.received = False
+        self._reader, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
+        self.descriptor = self._reader.fileno()
+        signal.set_wakeup_fd(self._writer.fileno())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(self, "received", True))
+
+    def close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        self._reader.close()
+        self._writer.close()
+
+
+class _Loop:
+    def __init__(
+        self, settings: Settings, view: View, url: str, intake: IntakeProcess, worker: Worker, outbox: Outbox
+    ) -> None:
+        self._folder = settings.daemon.folder
+        self._view, self._intake, self._worker, self._outbox = view, intake, worker, outbox
+        self._has_work = True
+        self._disk_trouble: dict[str, str] = {}  # by the write that failed
+        self._retry_at = 0.0
+        self._report_at = self._tidy_at = 0.0
+        self._tick_at = time.monotonic() + _TICK_EVERY
+        self._sessions_lost = worker.ledger.get("sessions_lost", 0)
+        self._url = url
+        self._ready = False
+
+    def run(self, stop: _StopSignal) -> None:
+        self._view.worker = self._worker
+        systemd.notify("READY=1")  # even without a broker: that is shown, and no restart would mend it
+        try:
+            while not stop.received:
+                self._turn(stop.descriptor)
+        finally:
+            systemd.notify("STOPPING=1")
+            self._outbox.close()
+        self._write(self._outbox.record)
+        self._write(self._worker.snapshot)
+        log.info("stopped")
+
+    def _turn(self, stop: int) -> None:
+        now = time.monotonic()
+        if self._has_work and now >= self._retry_at:
+            self._retry_at = 0 if self._write(self._work) else now + _DISK_RETRY
+        pause = min(self._outbox.send(), 0 if self._has_work and not self._retry_at else _REPORT_EVERY)
+        if self._intake.reports in self._outbox.poll(pause, [self._intake.reports, stop]):
+            self._intake.listen()
+            self._has_work = True
+        if now >= self._report_at or self._ready != self._is_ready():
+            self._keep_house(now)
+
+    def _work(self) -> None:
+        committed = self._worker.step()
+        self._has_work = committed is not None
+        if committed:
+            self._outbox.add(*committed)
+
+    def _keep_house(self, now: float) -> None:
+        self._report_at = now + _REPORT_EVERY
+        health = self._health()
+        if not self._intake.report.subscribed:
+            self._tick_at = now + _TICK_EVERY
+        elif now >= self._tick_at and not health.backlog:
+            self._tick_at = now + _TICK_EVERY
+            self._worker.tick(time.time())
+        self._has_work = True  # a command comes without a report from intake
+        if now >= self._tidy_at:
+            self._tidy_at = now + _TIDY_EVERY
+            self._write(self._worker.tidy)
+            self._write(self._note)
+        if health.ready and not self._ready:
+            log.info("ready")
+        self._ready = health.ready
+        self._view.report(health)
+        if self._intake.responsive:
+            systemd.notify("WATCHDOG=1", f"STATUS={'; '.join(health.problems) or 'running'}")
+
+    def _note(self) -> None:
+        ledger, lost = self._worker.ledger, self._intake.report.sessions_lost
+        if lost > self._sessions_lost:  # the broker has lost the retained forecasts with the session
+            self._outbox.resend()
+            self._sessions_lost = lost
+        self._outbox.record()
+        for key, value in (("url", self._url), ("sessions_lost", self._sessions_lost)):
+            if ledger.get(key) != value:
+                ledger.put(key, value)
+
+    def _write(self, write: Callable[[], None]) -> bool:
+        """Try a write that a full disk may refuse. It is safe to try again."""
+        try:
+            write()
+        except Exception as error:
+            if not is_disk_trouble(error):
+                raise
+            if not self._disk_trouble:
+                log.error("cannot write to %s (%s); nothing is lost, and we keep trying", self._folder, error)
+            self._disk_trouble[write.__name__] = str(error)
+            return False
+        if self._disk_trouble.pop(write.__name__, None) and not self._disk_trouble:
+            log.info("%s can be written again", self._folder)
+        return True
+
+    def _is_ready(self) -> bool:
+        report = self._intake.report
+        return report.subscribed and not report.refused and self._outbox.connected
+
+    def _health(self) -> Health:
+        report, outbox, worker = self._intake.report, self._outbox, self._worker
+        disk_trouble = report.disk_trouble or next(iter(self._disk_trouble.values()), None)
+        problems = [
+            report.trouble or outbox.trouble,
+            disk_trouble and f"cannot write to the state folder: {disk_trouble}",
+            report.refused and f"the broker refused a subscription to {', '.join(report.refused)}",
+            outbox.is_refused and "the broker refuses what we publish",
+            not self._intake.responsive and "intake has stalled",
+        ]
+        store_bytes = 0
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                store_bytes += path.stat().st_size
+        return Health(
+            ready=self._is_ready(),
+            problems=[problem for problem in problems if isinstance(problem, str)],
+            connected=report.subscribed and outbox.connected,
+            disk_writable=disk_trouble is None,
+            backlog=worker.inbox.backlog(worker.cursor),
+            waiting_forecasts=outbox.waiting_forecasts,
+            waiting_events=outbox.waiting_events,
+            quarantined=worker.ledger.quarantine_size(),
+            published=dict(outbox.published),
+            refused_publishes=outbox.refused,
+            refused_subscriptions=len(report.refused),
+            dropped_events=outbox.dropped,
+            sessions_lost=report.sessions_lost,
+            broker_drops=outbox.broker_drops,
+            engine_failures=worker.failures,
+            store_bytes=store_bytes,
+            free_bytes=shutil.disk_usage(self._folder).free,
+        )

@@ -1,0 +1,1 @@
+"""The state folder: the inbox, the ledger and the snapshots."""

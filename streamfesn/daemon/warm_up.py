@@ -1,0 +1,35 @@
+"""A rehearsal on a throwaway engine, so that no real message waits for compilation or an import."""
+
+import msgspec
+import numpy as np
+
+from streamfesn.engine.batch import Tick
+from streamfesn.engine.engine import Engine
+from streamfesn.engine.settings import EngineSettings, StreamSettings
+from streamfesn.formats.message import Message
+from streamfesn.formats.topics import DEFAULT_STREAM
+from streamfesn.simulate.circuits import simulated_responses
+from streamfesn.simulate.fleet import START, simulated_traffic
+
+_HOURS = 72  # enough for readouts to be solved and forecasts to be scored
+_RESPONSES = 40
+
+
+def warm_up(settings: EngineSettings) -> None:
+    stream = StreamSettings(forecast=settings.streams[DEFAULT_STREAM].forecast)
+    engine = Engine(EngineSettings(streams={DEFAULT_STREAM: stream}, circuit=settings.circuit))
+    now = float(START + _HOURS * 3600)
+    readings = [
+        {"cell": str(cell), "ts": START + hour * 3600, "value": value}
+        for hour, values in enumerate(simulated_traffic(2, _HOURS).tolist())
+        for cell, value in enumerate(values)
+    ]
+    samples, labels, _ = simulated_responses(_RESPONSES, seed=0)
+    responses = [
+        {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
+    ]
+    messages = [Message(engine.topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
+    messages += [Message(engine.topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
+    engine.apply(engine.read(messages))
+    engine.apply(Tick(now))
+    engine.forecasts(DEFAULT_STREAM, np.flatnonzero(engine.stream(None).fleet.origins >= 0))

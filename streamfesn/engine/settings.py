@@ -1,0 +1,29 @@
+"""What the engine needs to know: its streams and circuits."""
+
+from msgspec import Struct, field
+
+from streamfesn.circuits.settings import CircuitSettings
+from streamfesn.formats.feed import FeedSettings
+from streamfesn.formats.topics import DEFAULT_STREAM
+from streamfesn.traffic.alert_settings import AlertSettings
+from streamfesn.traffic.settings import ForecastSettings
+
+
+class StreamSettings(Struct, frozen=True, kw_only=True):
+    forecast: ForecastSettings = ForecastSettings()
+    feed: FeedSettings = FeedSettings()
+    alerts: AlertSettings = AlertSettings()
+    capacities: dict[str, float] = {}
+    max_cells: int = 250_000  # 2 GB of state: a feed of garbled names must not exhaust an edge server
+
+    @property
+    def bounds(self) -> tuple[float, float | None]:
+        return self.forecast.minimum, self.forecast.maximum
+
+
+class EngineSettings(Struct, frozen=True, kw_only=True):
+    prefix: str = "streamfesn"
+    streams: dict[str, StreamSettings] = field(default_factory=lambda: {DEFAULT_STREAM: StreamSettings()})
+    circuit: CircuitSettings = CircuitSettings()  # for each circuit that `circuits` does not name
+    circuits: dict[str, CircuitSettings] = {}
+    max_circuits: int = 200  # each keeps its own examples, and its own series in the metrics

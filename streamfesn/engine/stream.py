@@ -1,0 +1,174 @@
+"""One named stream of traffic: from readings, through hours, to forecasts and alerts."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfesn.engine.settings import StreamSettings
+from streamfesn.formats.decode import Arrivals, Rejection
+from streamfesn.formats.encode import iso
+from streamfesn.formats.rollup import Fate, Rollup
+from streamfesn.formats.times import hour_offset
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.alerts import Alert, Alerts
+from streamfesn.traffic.fleet import Fleet, Outcome
+
+OUTCOMES = ("accepted", "duplicate", "corrected", "missing", "too_old", "rejected")
+
+# A reading's end is a Fleet's Outcome, or a Rollup's Fate offset by _FATE, or _NO_ROOM.
+_FATE = len(Outcome)
+_NO_ROOM = _FATE + len(Fate)
+_COUNTED_AS = {
+    Outcome.ACCEPTED: "accepted",
+    Outcome.DUPLICATE: "duplicate",
+    Outcome.CORRECTED: "corrected",
+    Outcome.MISSING: "missing",
+    _FATE + Fate.PART: "accepted",
+    _FATE + Fate.DUPLICATE: "duplicate",
+    _FATE + Fate.CORRECTED: "corrected",
+    _FATE + Fate.MISSING: "missing",
+}
+_REFUSED_AS = {
+    Outcome.TOO_OLD: ("too_old", "it is older than the history kept for the cell"),
+    Outcome.INVALID: ("value", "its value is outside the stream's `minimum` and `maximum`"),
+    _FATE + Fate.TOO_OLD: ("too_old", "the other parts of its hour are no longer kept"),
+    _FATE + Fate.OFF_GRID: ("time", "it is off the cell's time grid; check `period_minutes`"),
+    _NO_ROOM: ("limit", "the stream has `max_cells` cells already"),
+}
+
+
+class Taken(NamedTuple):
+    changed: NDArray[np.int64]
+    emptied: NDArray[np.int64]  # their only hours proved to be parts, so their forecasts are void
+    alerts: list[Alert]
+    rejections: list[Rejection]
+
+
+class Stream:
+    def __init__(self, name: str, settings: StreamSettings) -> None:
+        self.name = name
+        self.settings = settings
+        self.fleet = Fleet(settings.forecast)
+        self.rollup = Rollup(*_rollup_settings(settings))
+        self.alerts = Alerts(settings.alerts)
+        self.alerts.set_capacities(settings.capacities)
+        self.readings = Counter(dict.fromkeys(OUTCOMES, 0))
+        self._cells = Table(
+            changed=Column(np.int64),  # the batch that last changed the cell's forecast
+            heard=Column(np.float64),  # the arrival of its last reading
+        )
+
+    def take(self, arrivals: Arrivals, batch: int) -> Taken:
+        readings = arrivals.readings
+        rows = self._rows(readings.names)[readings.cell]
+        housed = np.flatnonzero(rows >= 0)
+        self._cells.grow(len(self.fleet.names))
+        self._cells["heard"][rows[housed]] = arrivals.arrival[housed]
+
+        hours = self.rollup.add(rows[housed], readings.ts[housed], readings.value[housed])
+        source = housed[hours.source]
+        erased = self.fleet.erase(hours.erased_rows, hours.erased_ts) if len(hours.erased_rows) else None
+        learned = self.fleet.learn(hours.rows, hours.ts, hours.value)
+        changed = learned.changed if erased is None else np.union1d(erased, learned.changed)
+        self._cells["changed"][changed] = batch
+        alerts = self.alerts.observe(
+            self.fleet,
+            hours.rows,
+            hours.ts,
+            hours.value,
+            arrivals.arrival[source],
+            arrivals.capacity[source],
+            learned,
+        )
+
+        ends = np.full(len(readings), _NO_ROOM, np.uint8)
+        ends[housed] = hours.fate + _FATE
+        ends[source] = learned.outcome
+        return Taken(changed, changed[self.fleet.origins[changed] < 0], alerts, self._account(arrivals, ends))
+
+    def changed_since(self, batch: int) -> NDArray[np.int64]:
+        return np.flatnonzero(self._cells["changed"] > batch)
+
+    def retired(self, now: float) -> NDArray[np.int64]:
+        """Cells gone for good, by the fleet's time and by the server's: either clock alone may jump."""
+        heard = self._cells["heard"]
+        unheard = np.flatnonzero((heard > 0) & (heard < now - self.settings.forecast.retire_days * 86400))
+        if not len(unheard):
+            return unheard
+        return unheard[np.isin(unheard, self.fleet.stale()) | (self.fleet.origins[unheard] < 0)]
+
+    def reset(self, rows: NDArray[np.int64], now: float) -> list[Alert]:
+        """Unlearn `rows`, and return the alerts that this resolves."""
+        resolved = self.alerts.reset(self.fleet, rows, now)
+        self.rollup.reset(rows)
+        self.fleet.reset(rows)
+        return resolved
+
+    def forget(self, rows: NDArray[np.int64]) -> None:
+        self.fleet.forget(rows)
+        self._cells.reset(rows)
+
+    def reconfigure(self, settings: StreamSettings, batch: int) -> None:
+        if settings.forecast != self.settings.forecast:
+            self.fleet = self.fleet.reconfigured(settings.forecast)
+            self._cells["changed"][:] = batch
+        self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
+        self.alerts = self.alerts.reconfigured(settings.alerts)
+        self.alerts.set_capacities(settings.capacities)
+        self.settings = settings
+
+    def state(self) -> State:
+        return {
+            "fleet": self.fleet.state(),
+            "rollup": self.rollup.state(),
+            "alerts": self.alerts.state(),
+            "readings": dict(self.readings),
+            "cells": self._cells.state(),
+        }
+
+    @classmethod
+    def from_state(cls, name: str, settings: StreamSettings, state: State) -> Self:
+        stream = cls(name, settings)
+        stream.fleet = Fleet.from_state(state["fleet"])
+        stream.rollup = Rollup.from_state(state["rollup"])
+        stream.alerts = Alerts.from_state(state["alerts"])
+        stream.alerts.set_capacities(settings.capacities)
+        stream.readings.update(state["readings"])
+        stream._cells.restore(state["cells"])
+        return stream
+
+    def _rows(self, names: list[str]) -> NDArray[np.int64]:
+        """The row of each name; -1 for a new cell that there is no room for."""
+        room = max(self.settings.max_cells - len(self.fleet), 0)
+        if len(names) <= room:
+            return self.fleet.rows(names)
+        self.fleet.rows([name for name in names if self.fleet.find(name) is None][:room])
+        return np.array([-1 if row is None else row for row in map(self.fleet.find, names)], np.int64)
+
+    def _account(self, arrivals: Arrivals, ends: NDArray[np.uint8]) -> list[Rejection]:
+        """Count the readings that were used, and give a rejection for each message and cause of the rest."""
+        rejections = []
+        for end, count in enumerate(np.bincount(ends).tolist()):
+            if end in _COUNTED_AS:
+                self.readings[_COUNTED_AS[end]] += count
+            elif count:
+                kind, cause = _REFUSED_AS[end]
+                refused = np.flatnonzero(ends == end)
+                sources, firsts, counts = np.unique(
+                    arrivals.source[refused], return_index=True, return_counts=True
+                )
+                for source, first, n in zip(sources.tolist(), refused[firsts], counts.tolist(), strict=True):
+                    cell = arrivals.readings.names[arrivals.readings.cell[first]]
+                    more = f" (and {n - 1} more)" if n > 1 else ""
+                    reason = f"cell {cell!r} at {iso(int(arrivals.readings.ts[first]))}{more}: {cause}"
+                    rejections.append(Rejection(source, kind, reason, self.name, n))
+        return rejections
+
+
+def _rollup_settings(settings: StreamSettings) -> tuple[int | None, str, str, int]:
+    feed = settings.feed
+    return feed.period_minutes, feed.rollup, feed.stamp, hour_offset(ZoneInfo(settings.forecast.timezone))

@@ -1,0 +1,13 @@
+"""An MQTT message. Intake needs this record alone, and so does without numpy."""
+
+from msgspec import Struct
+
+
+class Message(Struct, array_like=True, gc=False):
+    """An MQTT message as the inbox keeps it. Times are seconds since 1970."""
+
+    topic: str
+    payload: bytes
+    arrival: float
+    retained: bool = False  # replayed by the broker on subscribing, so `arrival` says nothing of its age
+    first_arrival: float | None = None  # set when a quarantined message is retried

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Fetches the programs that the tests start, from Debian and conda-forge. No service is left running or enabled.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH="$PATH:/usr/sbin"
+
+missing=()
+for pair in mosquitto:mosquitto ngspice:ngspice prometheus:prometheus promtool:prometheus chromium:chromium \
+    systemd-analyze:systemd openssl:openssl git:git; do
+    command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+done
+
+if ((${#missing[@]})); then
+    if ! command -v apt-get >/dev/null; then
+        echo "The tests need these programs: ${missing[*]}" >&2
+        exit 1
+    fi
+    as_root() { if ((EUID)); then sudo "$@"; else "$@"; fi; }
+    policy=/usr/sbin/policy-rc.d # Debian asks it before starting a service
+    if [ ! -e $policy ]; then
+        trap 'as_root rm -f $policy' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin $policy
+    fi
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    for service in mosquitto prometheus; do
+        if [[ " ${missing[*]} " == *" $service "* ]]; then
+            as_root systemctl disable --quiet $service
+            [ ! -d /run/systemd/system ] || as_root systemctl stop $service
+        fi
+    done
+fi
+
+# Debian 12's Mosquitto overshoots its window, which flatters a client, so the fault tests run a later one too.
+later=.tools/mosquitto-2.0.20
+if [ ! -x $later/sbin/mosquitto ]; then
+    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        "$conda" create --quiet --yes --prefix "$PWD/$later" --override-channels -c conda-forge mosquitto=2.0.20
+    else
+        echo "Without micromamba or conda, the tests against Mosquitto 2.0.20 are skipped." >&2
+    fi
+fi
