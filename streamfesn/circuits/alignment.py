@@ -10,6 +10,9 @@ from streamfesn.circuits.frame import Frame
 
 _CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
 _QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])
+# At the usual rate only a gross misfit, such as a sample caught on an edge, is put down to a delay of part
+# of a sample. A mild one could as well be a fault that shifts the phase.
+_SMEARED = 10.0
 _LOUD = 0.1  # of the peak: where a class's response is under way
 
 
@@ -39,7 +42,7 @@ class Aligner:
         unit = self.frame.bin
         reach = max_shift * min(int(np.ceil(self.step / unit)), 4)
         coarse = self._best(np.arange(-reach, reach + 1.0) * unit)
-        if coarse.novelty <= 1 and self.step == 1:
+        if self.step == unit == 1 and coarse.novelty < _SMEARED:
             return coarse
         return min(coarse, self._best(coarse.delay + _QUARTERS * unit), key=lambda placed: placed.novelty)
 
@@ -68,11 +71,10 @@ class Aligner:
         """Each row with its doubtful numbers moved to what the rest of it implies, given its class."""
         (centre, gain, basis), envelopes = self.fit.projection, self.fit.envelopes
         weighted = basis.T * (trust / (self.noise * gain**2))[:, None]
-        whiteners = envelopes.whiteners[:, classes].transpose(1, 0, 2)
-        precision = weighted @ basis + whiteners @ whiteners.mT
-        pull = (
-            weighted @ ((rows - centre) * gain)[..., None] + whiteners @ envelopes.offsets[classes, :, None]
-        )
+        axes = envelopes.axes[:, classes].transpose(1, 0, 2)
+        prior = axes * envelopes.precisions[classes, None, :, 0] @ axes.mT
+        precision = weighted @ basis + prior
+        pull = weighted @ ((rows - centre) * gain)[..., None] + prior @ envelopes.means[classes, :, None]
         implied = centre + np.linalg.solve(precision, pull)[..., 0] @ basis.T / gain
         restored: Floats = implied + (rows - implied) * np.sqrt(trust)
         return restored

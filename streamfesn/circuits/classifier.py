@@ -21,11 +21,10 @@ from streamfesn.reservoir.rls import RLS
 from streamfesn.state.archive import State
 
 FEWEST = 3  # examples before a class has a spread, and so before a response can be known to be of it
-FEWEST_GOOD = 10  # the good class needs more: an envelope from fewer lets faults in
+FEWEST_GOOD = 8  # the good class needs more: an envelope from fewer lets faults in
 _REFIT_SHARE = 0.5  # of the examples are new, or...
 _REFIT_GROWTH = 4  # ...one class has grown this many times: refit
 _UPDATE_SHARE = 0.125  # of a class's examples are new: update that class
-_LOOK_ALIKE = 0.15  # the mean probability that two classes give each other, above which they look alike
 _RIVAL = 0.1  # any class this probable is a candidate too
 _BLOCK = 256  # rows judged at once, which stay in the processor's cache
 
@@ -57,6 +56,7 @@ class Fit(NamedTuple):
     weights: Floats  # (units, classes)
     blend: Floats
     look_alike: NDArray[np.bool_]  # (classes, classes)
+    sharing: Floats
 
     def templates(self) -> Floats:
         """Each class's mean vector, (classes, length)."""
@@ -191,9 +191,11 @@ class Classifier:
         return self._fit
 
     def _fewest(self, label: str) -> int:
-        """Where no class has the good name, any might be the good one."""
-        good = self.settings.good
-        return FEWEST_GOOD if label == good or good not in self.examples.by_class else FEWEST
+        """Where no class has the good name, the commonest is likely to be the good one."""
+        good, classes = self.settings.good, self.examples.by_class
+        if good not in classes:
+            good = max(classes, key=self.examples.count, default=good)
+        return FEWEST_GOOD if label == good else FEWEST
 
     def _check(self, rows: Floats) -> None:
         if rows.ndim != 2 or not rows.shape[1] or rows.shape[1] != (self.length or rows.shape[1]):
@@ -212,9 +214,10 @@ class Classifier:
         logits = readout.relative(fit.envelopes.log_likelihoods(inside))
         logits *= fit.blend[1]
         logits += fit.blend[0] * (self._states(fit.drive, fit.bias, rows, coordinates) @ fit.weights)
-        best = logits.argmax(axis=1)
+        probabilities = readout.softmax(logits) @ fit.sharing
+        best = probabilities.argmax(axis=1)
         distances /= fit.envelopes.limits
-        return Judgements(best, readout.softmax(logits), distances[np.arange(len(rows)), best])
+        return Judgements(best, probabilities, distances[np.arange(len(rows)), best])
 
     def _refit(self) -> Fit:
         preset, classes = self.settings.preset, len(self._classes)
@@ -227,12 +230,13 @@ class Classifier:
         envelopes, likelihoods = fit_envelopes(coordinates, left_out, y)
 
         if preset == "paper":
-            inputs, centre = features.paper_inputs(rows, waveforms)
+            inputs, origin = features.paper_inputs(rows, waveforms)
         else:
-            inputs, centre = features.whitened_directions(coordinates, y), np.zeros(coordinates.shape[1])
+            inputs = features.whitened_directions(coordinates, y)
+            origin = np.zeros(inputs.shape[1])
         reservoir = readout.clustered_map(preset, classes, inputs.shape[1])
         drive = inputs @ reservoir[:-1]
-        bias = reservoir[-1] - centre @ drive
+        bias = reservoir[-1] - origin @ reservoir[:-1]
         states, wanted = self._states(drive, bias, rows, coordinates), readout.targets(y, classes)
         rls = RLS(len(bias), classes, readout.RECIPES[preset].ridge)
         rls.add(states, wanted)
@@ -244,9 +248,9 @@ class Classifier:
         evidence = heed * readout.relative(likelihoods[testable])
         blend = readout.calibrated_blend(outputs, evidence, y[testable]) * (1, heed)
         chances = readout.softmax(blend[0] * outputs + blend[1] * evidence)
-        given = np.eye(classes)[y[testable]].T @ chances / (counts[:, None] + 1)
-        look_alike = (np.sqrt(given * given.T) > _LOOK_ALIKE) | np.eye(classes, dtype=bool)
-        return Fit(projection, envelopes, drive, bias, rls, weights, blend, look_alike)
+        alike = readout.look_alikes(chances, y[testable])
+        sharing = readout.calibrated_sharing(chances, y[testable], alike)
+        return Fit(projection, envelopes, drive, bias, rls, weights, blend, alike, sharing)
 
     def _update(self, fit: Fit) -> None:
         for label in self._due:

@@ -9,6 +9,8 @@ _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; fault
 _FLAT = 0.02  # of the smallest class's swing
 _HELD = 0.3  # the share of a capture that must repeat its last value
 _PLATEAU = 3  # equal samples at an extreme
+_FAR = 0.2  # of the swing: an extreme nearer to the resting level is no rail
+_ABRUPT = 4.5  # times the smallest step in the capture
 
 
 def unreadable(samples: Floats) -> str | None:
@@ -23,20 +25,28 @@ def unreadable(samples: Floats) -> str | None:
 
 
 def held(samples: Floats) -> bool:
-    """Whether the capture ends in a long run of one value, as one that stopped early and was padded does."""
+    """Whether the capture ends abruptly in a long run of one value, as a short one does when padded."""
     start = int((1 - _HELD) * len(samples))
-    return bool(samples[start] == samples[-1] and not np.ptp(samples[start:]))
+    if samples[start] != samples[-1] or np.ptp(samples[start:]):
+        return False
+    steps = np.abs(np.diff(samples))
+    return _abrupt(steps[steps > 0][-_PLATEAU:], steps)
 
 
 def railed(vector: Floats, rest: float) -> bool:
-    """Whether a peak is cut flat, and more abruptly than the converter's own steps would make it."""
+    """Whether a peak is abruptly cut flat."""
     for rail in (vector.max(), vector.min()):
         on = vector == rail
-        if np.count_nonzero(on) >= _PLATEAU and abs(rail - rest) > 0.2 * np.ptp(vector):
+        if np.count_nonzero(on) >= _PLATEAU and abs(rail - rest) > _FAR * np.ptp(vector):
             steps = np.abs(np.diff(vector))
-            if steps.any() and steps[on[1:] | on[:-1]].max() > 4 * steps[steps > 0].min():
+            if _abrupt(steps[on[1:] | on[:-1]], steps):
                 return True
     return False
+
+
+def _abrupt(some: Floats, steps: Floats) -> bool:
+    """A converter's own steps make runs of equal samples too, but lead into them a step at a time."""
+    return bool(some.any() and some.max() > _ABRUPT * steps[steps > 0].min())
 
 
 def _match(rows: Floats, templates: Floats) -> tuple[Floats, Floats]:

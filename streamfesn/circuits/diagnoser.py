@@ -146,18 +146,16 @@ class Diagnoser:
         judgement = classifier.judge(vector)
         assert judgement.label is not None
         if judgement.novelty > 1 and frame.waveform:
-            reason = defects.miswired(vector, fit.templates())
-            if not reason and not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
-                reason = "the capture is clipped"
-            if reason:
+            if reason := defects.miswired(vector, fit.templates()):
                 return Diagnosis("bad_capture", judgement, reason, vector)
             moved = Aligner(frame, classifier, fit, samples, step).search(max_shift) if max_shift else None
-            if moved and moved.novelty <= 1:
-                there = classifier.judge(moved.vector)
-                if there.label and classifier.established(there.label):
-                    if moved.cut_off:
-                        return Diagnosis("bad_capture", there, "the start of the response was cut off")
-                    vector, judgement = moved.vector, there
+            there = classifier.judge(moved.vector) if moved and moved.novelty <= 1 else NO_JUDGEMENT
+            if moved and there.label and classifier.established(there.label):
+                if moved.cut_off:
+                    return Diagnosis("bad_capture", there, "the start of the response was cut off")
+                vector, judgement = moved.vector, there
+            elif not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
+                return Diagnosis("bad_capture", judgement, "the capture is clipped", vector)
         assert judgement.label is not None
         if not classifier.established(judgement.label):
             return Diagnosis("unknown", judgement, "the nearest class has too few examples", vector)

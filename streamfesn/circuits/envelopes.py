@@ -12,9 +12,12 @@ from streamfesn.circuits.features import Floats, Indices, class_means
 
 FALSE_ALARMS = 0.004  # the share of known responses that may be called unknown
 _BORROWED = 1.0  # examples' worth of the other classes' shape in each class's covariance
-_THICKNESS = 3e-3  # share of a class's variance added to every direction: its responses lie on a curve
+_MAJOR = 4  # axes along which tolerances move a response; the others hold curvature and noise
+_THIN = 5e-4  # the floor for novelty, which must notice more than the one for likelihoods
+_THICK = 3e-3  # share of the typical variance added to every direction: responses lie on a curve
+_TIGHT = 4.0  # a class this many times tighter than the typical one gets a thinner floor
 _TAIL = 0.1  # the share of log distances to which an exponential tail is fitted
-_PRIOR_TAIL = (0.8, 0.4)  # that tail's start and scale on simulated filters, which serve a young model
+_PRIOR_TAIL = (0.7, 0.3)  # that tail's start and scale on simulated filters, which serve a young model
 _PRIOR_EXAMPLES = 30  # the weight of that prior
 _STRAY = 4.0  # a log distance this far above the class's median marks an example as mislabelled or damaged
 _FEWEST_TO_JUDGE = 8  # examples in a class before any is called a stray
@@ -25,8 +28,9 @@ class Envelopes(NamedTuple):
 
     counts: Floats
     means: Floats  # (classes, components)
-    whiteners: Floats  # (components, classes, components)
-    offsets: Floats  # (classes, components): the whitened means
+    axes: Floats  # (components, classes, axes), the longest last
+    offsets: Floats  # (classes, axes): the means along them
+    precisions: Floats  # (classes, axes, 3): for likelihoods, and for novelty on major and on minor axes
     log_volumes: Floats
     slack: Floats  # the energy outside the components that counts as one unit of distance
     limits: Floats  # the squared distance beyond which a response is not of this class
@@ -34,12 +38,13 @@ class Envelopes(NamedTuple):
     shared: Floats  # the typical log variance of a class, and the unbiasing of left-out energy
 
     def distances(self, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """Squared Mahalanobis distances (rows, classes): within the components, and in all."""
-        white = coordinates @ self.whiteners.reshape(len(self.shape), -1)
-        white = white.reshape(len(white), *self.offsets.shape)
-        white -= self.offsets
-        inside = np.vecdot(white, white)
-        return inside, inside + left_out[:, None] / self.slack
+        """Squared Mahalanobis distances (rows, classes): for likelihoods, and for novelty."""
+        along = coordinates @ self.axes.reshape(len(self.shape), -1)
+        along -= self.offsets.ravel()
+        along *= along
+        sums = along.reshape(len(along), *self.offsets.shape).transpose(1, 0, 2) @ self.precisions
+        inside, major, minor = sums.T
+        return inside, _strangeness(major, minor + left_out[:, None] / self.slack)
 
     def log_likelihoods(self, inside: Floats) -> Floats:
         return _student(inside, self.counts, self.log_volumes, len(self.shape))
@@ -64,22 +69,30 @@ class Envelopes(NamedTuple):
         trust = (n - 1) ** 2 / ((n - 1) ** 2 + 2)
         variance = np.exp(trust * own + (1 - trust) * self.shared[0])
         freedom = n - 1 + _BORROWED
-        covariance = (scatter + _BORROWED * variance * self.shape) / freedom
-        covariance.flat[:: k + 1] += _THICKNESS * variance
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
-        self.counts[c], self.means[c], self.whiteners[:, c] = n, mean, whitener
-        self.offsets[c] = mean @ whitener
-        self.log_volumes[c] = -np.log(whitener.diagonal()).sum()
-        self.slack[c] = _THICKNESS * variance + outside
+        variances, axes = np.linalg.eigh((scatter + _BORROWED * variance * self.shape) / freedom)
+        scale = min(np.exp(self.shared[0]), _TIGHT * variance)
+        thick, thin = 1 / (variances + _THICK * scale), 1 / (variances + _THIN * scale)
+        leading = np.arange(k) >= k - _MAJOR
+        self.counts[c], self.means[c], self.axes[:, c], self.offsets[c] = n, mean, axes, mean @ axes
+        self.precisions[c] = np.stack([thick, thin * leading, thin * ~leading], axis=1)
+        self.log_volumes[c] = -0.5 * np.log(thick).sum()
+        self.slack[c] = _THIN * scale + outside
 
-        white = errors @ whitener
+        inside, major, minor = ((errors @ axes) ** 2 @ self.precisions[c]).T
         pull = n / max(n - 1, 1)  # leaving an example out moves the mean away from it
-        leverage = np.minimum(pull * np.vecdot(white, white) / freedom, 1 - 1e-9)
         shrink = max(freedom - 1, _BORROWED) / freedom
-        inside = pull * leverage / (1 - leverage) * freedom * shrink
-        volumes = self.log_volumes[c] + 0.5 * np.log1p(-leverage) - 0.5 * min(n - 1, k) * np.log(shrink)
-        distances = np.log(inside + left_out / self.slack[c] + 0.01)
+        kept = np.maximum(1 - pull / freedom * np.stack([inside, major + minor]), 1e-9)  # Sherman-Morrison
+        inside, whole = pull**2 * shrink * np.stack([inside, major + minor]) / kept
+        major = np.minimum(pull**2 * major, whole)
+        volumes = self.log_volumes[c] + 0.5 * (np.log(kept[0]) - variances @ thick * np.log(shrink))
+        distances = np.log(_strangeness(major, whole - major + left_out / self.slack[c]) + 0.01)
         return _student(inside, np.array(max(n - 1, 1)), volumes, k), distances
+
+
+def _strangeness(major: Floats, minor: Floats) -> Floats:
+    """A class lies on a curve, so the farther out along it, the farther off its axes a response may be."""
+    strangeness: Floats = major + minor / (0.5 + np.minimum(major / (2 * _MAJOR), 2))
+    return strangeness
 
 
 def _student(inside: Floats, counts: Floats, log_volumes: Floats, components: int) -> Floats:
@@ -102,7 +115,8 @@ def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[En
     envelopes = Envelopes(
         counts=np.zeros(classes),
         means=np.zeros((classes, k)),
-        whiteners=np.zeros((k, classes, k)),
+        axes=np.zeros((k, classes, k)),
+        precisions=np.zeros((classes, k, 3)),
         offsets=np.zeros((classes, k)),
         log_volumes=np.zeros(classes),
         slack=np.zeros(classes),

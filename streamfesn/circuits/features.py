@@ -13,9 +13,12 @@ LARGEST = 1e30  # no measurement is this large, and squares of smaller ones cann
 COMPONENTS = 24  # hold a linear circuit's responses down to the noise; more only add noise
 SHORTEST_WAVEFORM = 32  # fewer numbers are taken for separate measurements
 _ROUGHEST = 0.6  # mean squared step over variance: 2 for unrelated numbers, near 0 for a smooth curve
+_NOISE_MARGIN = 1.5  # noise differs between captures, and is not quite white
+_FEWEST = 2  # components
 _DIRECTIONS = 8  # of the reservoir's input
 _WHITENING_FLOOR = 0.03  # share of the within-class variance added to every direction
 _HAAR_LEVELS = 5
+_SHORTEST_FOR_HAAR = 64  # the paper takes Sonar's 60 smooth numbers as they are
 
 
 def are_waveforms(rows: Floats) -> bool:
@@ -58,11 +61,24 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool) -> Projectio
     rounding = 1e-9 * np.abs(centre)
     gain = 1 / np.where(spread > rounding + 1e-30, spread, np.where(rounding > 1e-30, 1e6 * rounding, 1.0))
     scaled *= gain
-    scaled /= np.sqrt(np.bincount(y))[y, None]
+    noise = _noise_variance(scaled[:: 1 + len(y) // 64]) if waveforms else 0.0
+    weights = 1 / (np.bincount(y)[y] * len(means))
+    scaled *= np.sqrt(weights)[:, None]
     basis = _random_directions(len(centre))
     for _ in range(2):
         basis = np.linalg.qr(scaled.T @ (scaled @ basis))[0]
-    return Projection(centre, gain, np.ascontiguousarray(basis))
+    coordinates = scaled @ basis
+    energies, rotation = np.linalg.eigh(coordinates.T @ coordinates)
+    # Components that noise alone would give (Marchenko-Pastur) fit these examples and no later response.
+    ceiling = _NOISE_MARGIN * noise * (1 + np.sqrt(len(centre) * (weights @ weights))) ** 2
+    kept = max(np.count_nonzero(energies >= ceiling), _FEWEST) if waveforms else len(energies)
+    return Projection(centre, gain, basis @ rotation[:, -kept:])
+
+
+def _noise_variance(rows: Floats) -> float:
+    """From the median second difference, to which a smooth curve adds little."""
+    bends = np.abs(np.diff(rows, 2)).ravel()
+    return float(np.partition(bends, len(bends) // 2)[len(bends) // 2] / 0.6745) ** 2 / 6
 
 
 @cache
@@ -82,11 +98,14 @@ def whitened_directions(coordinates: Floats, y: Indices) -> Floats:
 
 
 def paper_inputs(rows: Floats, waveforms: bool) -> tuple[Floats, Floats]:
-    """A map (length, features) and the row to subtract first, which give standardised features.
+    """A map (length, features) and what to subtract after it, for features from 0 to 1 / √features.
 
     A waveform's features are its first Haar approximation coefficient at each of levels 1 to 5.
     """
     length, spans = rows.shape[1], 2 ** np.arange(1, _HAAR_LEVELS + 1)
-    taps = (np.arange(length)[:, None] < spans) / np.sqrt(spans) if waveforms else np.eye(length)
-    spread = (rows @ taps).std(axis=0)
-    return taps / np.where(spread > 1e-9 * np.abs(rows).max(), spread, np.inf), rows.mean(axis=0)
+    haar = waveforms and length >= _SHORTEST_FOR_HAAR
+    taps = (np.arange(length)[:, None] < spans) / np.sqrt(spans) if haar else np.eye(length)
+    values = rows @ taps
+    spread = np.ptp(values, axis=0)
+    spread = np.where(spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf) * np.sqrt(len(spread))
+    return taps / spread, values.min(axis=0) / spread

@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamfesn.circuits.features import Floats, Indices
 from streamfesn.reservoir.clustered import clustered_reservoir, settled
@@ -18,18 +19,18 @@ class Recipe(NamedTuple):
 
 RADIUS = 0.2  # the paper's
 RECIPES = {
-    "default": Recipe(units=128, input_scale=1.2, bias_scale=1.0, ridge=0.3),
-    "paper": Recipe(units=20, input_scale=0.2, bias_scale=0.0, ridge=1e-9),  # in effect the pseudo-inverse
+    "default": Recipe(units=128, input_scale=1.0, bias_scale=1.0, ridge=0.5),
+    "paper": Recipe(units=20, input_scale=2.0, bias_scale=0.0, ridge=1e-9),  # in effect the pseudo-inverse
 }
-_UNITS_A_CLASS = 4  # at least: 20 units cannot hold the clusters of many classes
+_UNITS_A_CLASS = 6  # at least: 20 units cannot hold the clusters of many classes
 _EVIDENCE_FLOOR = -40.0  # a class less likely than this is simply ruled out
-_PRIOR_BLEND = np.array([3.0, 0.6])  # weights of the readout and the envelopes, before any evidence
-_PRIOR_STRENGTH = np.array([1.0, 10.0])  # and the precision of that belief
+_LOOK_ALIKE = 0.15  # the mean probability that two classes give each other, above which they look alike
+_PRIOR_BLEND = np.array([1.5, 0.6])  # weights of the readout and the envelopes, before any evidence
+_PRIOR_STRENGTH = np.array([8.0, 2.0])  # the precision of that belief, in their logarithms
 
 
 def units_for(preset: str, classes: int) -> int:
-    units = RECIPES[preset].units
-    return max(units, _UNITS_A_CLASS * classes) if preset == "paper" else units
+    return max(RECIPES[preset].units, _UNITS_A_CLASS * classes if preset == "paper" else 0)
 
 
 def input_map(reservoir: Floats, inputs: int, recipe: Recipe, rng: np.random.Generator) -> Floats:
@@ -69,19 +70,40 @@ def softmax(logits: Floats) -> Floats:
     return odds
 
 
+def look_alikes(chances: Floats, y: Indices) -> NDArray[np.bool_]:
+    """(classes, classes): which give each other much of their left-out probability. Each is like itself."""
+    members = np.eye(chances.shape[1])[y]
+    given = members.T @ chances / (members.sum(axis=0)[:, None] + 1)
+    alike: NDArray[np.bool_] = (np.sqrt(given * given.T) > _LOOK_ALIKE) | np.eye(len(given), dtype=bool)
+    return alike
+
+
+def calibrated_sharing(chances: Floats, y: Indices, alike: NDArray[np.bool_]) -> Floats:
+    """(classes, classes): how much of its probability a class should hand to its look-alikes.
+
+    One blend cannot be both as sure as distinct classes deserve and as unsure as look-alikes need.
+    """
+    evenly, rows = alike / alike.sum(axis=1, keepdims=True), np.arange(len(y))
+    shares = np.linspace(0, 0.9, 10)[:, None]
+    likelihoods = np.log((1 - shares) * chances[rows, y] + shares * (chances @ evenly)[rows, y] + 1e-9)
+    share = shares[likelihoods.sum(axis=1).argmax()]
+    sharing: Floats = (1 - share) * np.eye(len(alike)) + share * evenly
+    return sharing
+
+
 def calibrated_blend(outputs: Floats, evidence: Floats, y: Indices) -> Floats:
     """The weights (a, b) that make softmax(a·outputs + b·evidence) the best probability of `y`."""
     scores = np.stack([outputs, evidence])
     observed = scores[:, np.arange(len(y)), y].sum(axis=1)
     blend = _PRIOR_BLEND
-    for _ in range(6):  # Newton's method; each step may at most halve or double a weight
+    for _ in range(8):  # Gauss-Newton steps on the logarithms, which keeps both weights positive
         weighted = scores * softmax(blend[0] * outputs + blend[1] * evidence)
         expected = weighted.sum(axis=2)
-        gradient = expected.sum(axis=1) - observed + _PRIOR_STRENGTH * (blend - _PRIOR_BLEND)
+        gradient = blend * (expected.sum(axis=1) - observed) + _PRIOR_STRENGTH * np.log(blend / _PRIOR_BLEND)
         curvature = weighted.reshape(2, -1) @ scores.reshape(2, -1).T - expected @ expected.T
-        step = np.linalg.solve(curvature + np.diag(_PRIOR_STRENGTH), gradient)
-        largest = np.abs(step / blend).max()
-        blend = blend - step / max(1, 2 * (step / blend).max(), -(step / blend).min())
-        if largest < 0.05:
+        curvature = curvature * np.outer(blend, blend) + np.diag(_PRIOR_STRENGTH + np.maximum(gradient, 0))
+        step = np.clip(np.linalg.solve(curvature, gradient), -1, 1)
+        blend = blend * np.exp(-step)
+        if np.abs(step).max() < 0.05:
             break
     return blend

@@ -1,6 +1,7 @@
 """How a circuit's verdicts compare with the labels that follow: confusion, recent rates and drift."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any, Self
 
 from streamfesn.circuits.ledger import Verdict
@@ -77,9 +78,9 @@ class Scores:
         """The recent error, the faulty boards that passed, and the good ones that did not."""
         scored = self._recent.values()
         return (
-            _mean([truth != label for truth, label, _ in scored]),
-            _mean([known and label == good for truth, label, known in scored if truth != good]),
-            _mean([not (known and label == good) for truth, label, known in scored if truth == good]),
+            mean_or_none([truth != label for truth, label, _ in scored]),
+            mean_or_none([known and label == good for truth, label, known in scored if truth != good]),
+            mean_or_none([not (known and label == good) for truth, label, known in scored if truth == good]),
         )
 
     def state(self) -> State:
@@ -94,5 +95,5 @@ class Scores:
         return scores
 
 
-def _mean(flags: list[bool]) -> float | None:
-    return sum(flags) / len(flags) if flags else None
+def mean_or_none(values: Sequence[float]) -> float | None:
+    return sum(values) / len(values) if values else None

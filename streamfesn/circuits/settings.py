@@ -7,6 +7,7 @@ from msgspec import Struct
 from streamfesn.errors import InputError
 
 MAX_CLASSES = 100  # each class needs a cluster of the reservoir and a share of the stored examples
+MOST_EXAMPLES = 20_000  # a refit of that many takes under a second
 
 
 class CircuitSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -21,6 +22,10 @@ class CircuitSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             raise InputError("good must name a class")
         if self.preset not in ("default", "paper"):
             raise InputError(f'preset must be "default" or "paper", not {self.preset!r}')
-        for key, low, high in (("examples", 200, 20_000), ("remember", 1, 100_000), ("max_shift", 0, 64)):
+        for key, low, high in (
+            ("examples", 200, MOST_EXAMPLES),
+            ("remember", 1, 100_000),
+            ("max_shift", 0, 64),
+        ):
             if not low <= getattr(self, key) <= high:
                 raise InputError(f"{key} must be from {low} to {high:,}, not {getattr(self, key)}")

@@ -51,22 +51,26 @@ def spice_number(text: str) -> float:
     return float(float(match[1]) * 10.0 ** _SCALES.get(match[2], 0))
 
 
+def read_lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", errors="replace").splitlines()
+
+
 class Netlist:
     """A circuit whose top-level resistors, capacitors and inductors can be varied."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.sampling: Sampling | None = None  # from the `.tran` line
+        self._tran: list[str] = []
         self._lines: list[str] = []
         parts, depth, in_control = [], 0, False
-        for line in path.read_text("utf-8-sig", errors="replace").splitlines()[1:]:
+        for line in read_lines(path)[1:]:
             words = line.partition(";")[0].lower().split() or ["*"]
             if words[0] == ".end":
                 break
             if in_control or words[0] == ".control":
                 in_control = words[0] != ".endc"
             elif words[0] == ".tran":
-                self.sampling = _sampling_of(words[1:])
+                self._tran = [word for word in words[1:] if word != "uic"]
             elif not words[0].startswith("*") and words[0] not in _DROPPED:
                 depth += (words[0] == ".subckt") - (words[0] == ".ends")
                 if not depth and words[0][0] in _QUANTITIES and _PLAIN.fullmatch(words[0]):
@@ -84,6 +88,23 @@ class Netlist:
             known = ", ".join(self.nominal).upper()
             raise InputError(f"{self.path.name} has no part {name!r} to vary; it has {known}")
         return name.lower()
+
+    def sampling(
+        self, rate: str | None = None, length: int | None = None, start: str | None = None
+    ) -> Sampling:
+        """What is not given comes from the netlist's `.tran STEP STOP [START]`."""
+        if rate and re.search(r"M(Hz)?$", rate):  # milli to SPICE, but nobody samples in millihertz
+            rate = re.sub(r"M(Hz)?$", "meg", rate)
+        if len(self._tran) < 2 and not (rate and length):
+            raise InputError(f"{self.path.name} has no .tran line: give --rate and --samples")
+        rate_hz = spice_number(rate) if rate else 1 / (spice_number(self._tran[0]) or np.inf)
+        begin = spice_number(start or [*self._tran[2:], "0"][0])
+        if not 0 < rate_hz < np.inf:
+            raise InputError("the sample rate must be above zero: give --rate, or a step in .tran")
+        length = length or int((spice_number(self._tran[1]) - begin) * rate_hz + 1e-6) + 1
+        if length < 2:
+            raise InputError("the capture would end before its second sample: see --rate and --start")
+        return Sampling(rate_hz, length, begin)
 
     def responses(
         self, boards: list[dict[str, float]], node: str, sampling: Sampling
@@ -127,15 +148,6 @@ class Netlist:
         except subprocess.TimeoutExpired:
             raise InputError(f"ngspice did not finish {self.path} in {_TIMEOUT} seconds") from None
         return done.stdout, " ".join(done.stderr.split())[:300]
-
-
-def _sampling_of(words: list[str]) -> Sampling | None:
-    """`.tran STEP STOP [START]`, if it is written in plain numbers."""
-    numbers = [word for word in words if word != "uic"][:3]
-    if len(numbers) < 2 or not all(_NUMBER.fullmatch(word) for word in numbers):
-        return None
-    step, stop, start = [*map(spice_number, numbers), 0.0][:3]
-    return Sampling(1 / step, int((stop - start) / step + 1e-6) + 1, start) if step else None
 
 
 def parse_faults(lines: Iterable[str], netlist: Netlist) -> dict[str, dict[str, float]]:

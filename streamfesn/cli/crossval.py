@@ -1,0 +1,77 @@
+"""`streamfesn crossval`: how well a labelled set can be learned."""
+
+import sys
+from statistics import pstdev
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from streamfesn.cli._circuit_options import (
+    Circuit,
+    Config,
+    Good,
+    Preset,
+    circuit_settings,
+    progress_bar,
+    read_labelled,
+)
+from streamfesn.cli._options import Channel, Encoding, Files
+
+if TYPE_CHECKING:
+    from streamfesn.circuits.crossval import CrossValidation
+
+
+def command(
+    files: Files,
+    folds: Annotated[int, typer.Option(min=2, help="Parts; each is tested once in a repeat.")] = 2,
+    repeats: Annotated[int, typer.Option(min=1, max=1000, help="Times that the set is split afresh.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Of the splits.")] = 0,
+    json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    good: Good = None,
+    preset: Preset = None,
+    channel: Channel = None,
+    encoding: Encoding = None,
+    config: Config = None,
+    circuit: Circuit = None,
+) -> None:
+    """Cross-validate the classifier on labelled waveforms or feature vectors, with a confusion table."""
+    from streamfesn.circuits.crossval import cross_validate
+
+    settings = circuit_settings(config, circuit, good=good, preset=preset)
+    captures, labels = read_labelled(files, channel, encoding)
+    with progress_bar("Cross-validating", folds * repeats) as advance:
+        result = cross_validate(captures, labels, settings, folds, repeats, seed, advance)
+    if json:
+        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+    else:
+        _print(result)
+
+
+def _print(result: "CrossValidation") -> None:
+    from rich.console import Console
+
+    from streamfesn.cli._tables import table
+
+    total = result.responses * result.repeats
+    figures = [("error", f"{result.error:.2%} (sd {pstdev(result.errors):.2%} over repeats)")]
+    if result.look_alikes:
+        figures.append(("look-alikes", "; ".join(" and ".join(pair) for pair in result.look_alikes)))
+        figures.append(("error with those merged", f"{result.merged_error:.2%}"))
+    shares = {
+        "faulty boards passed": result.escape_rate,
+        "good boards not passed": result.false_reject_rate,
+        **{f"verdict {name}": count / total for name, count in result.verdicts.items() if count},
+        "mean confidence when known": result.mean_confidence,
+        "right when known": result.known_accuracy,
+    }
+    figures += [(name, f"{share:.2%}") for name, share in shares.items() if share is not None]
+    numbers = [str(c + 1) for c in range(len(result.classes))]
+    confusion = [
+        [number, name, *(count or "." for count in row)]
+        for number, name, row in zip(numbers, result.classes, result.confusion, strict=True)
+    ]
+    console = Console(width=10_000)  # a folded confusion table cannot be read
+    title = f"{result.responses:,} responses, {result.folds}-fold, {result.repeats} repeats"
+    console.print(table(title, ["measure", "result"], figures))
+    console.print(table("Confusion: truth by label given", ["", "truth", *numbers], confusion))
