@@ -58,7 +58,7 @@ def _holds_a_capacity(row: list[str]) -> bool:
 
 
 def _columns(rows: list[list[str]]) -> tuple[int, int, int, int]:
-    """The cell's column, the capacity's, the table's width and its first row, from the rows down to a capacity."""
+    """The cell's column, the capacity's, the width, and the first row; given the rows down to a capacity."""
     for n, names in reversed(list(enumerate(rows[:-1]))):
         cells, values = headings.CELL.among(names), _CAPACITY.among(names)
         if values and len(names) > 1:
@@ -73,7 +73,7 @@ def _decimal_mark(text: str) -> str | None:
     marks = re.findall("[.,]", text)
     if not marks or _DOUBTFUL.fullmatch(text):
         return None
-    return marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."]  # type: ignore[no-any-return]
+    return marks[-1] if marks.count(marks[-1]) == 1 else ".,"[marks[-1] == "."]
 
 
 def _number(text: str, mark: str | None, line: int) -> float:

@@ -56,7 +56,7 @@ def _describe_table(table: Table) -> dict[str, Any]:
         "period": names(layout.period, layout.end)[:1],
         "counter": names(layout.counter),
         "value": names(*layout.values[:_LISTED]),
-        "unused": [] if layout.wide else names(*layout.spare[: 4 * _LISTED]),
+        "unused": names(*layout.spare[: 4 * _LISTED]),
     }
     found = {
         "format": table.kind,

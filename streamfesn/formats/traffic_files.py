@@ -25,7 +25,7 @@ from streamfesn.formats.records import Readings
 
 _DEFAULTS = FileOptions()
 _SHOWN = 10  # readings kept as they were read
-_CLASH_SHARE = 0.2  # so many second values in one table are other series, not corrections
+_CLASH_SHARE = 0.4  # of a cell's readings: so many second values are another series, not corrections
 
 
 class Table(Struct):
@@ -79,7 +79,7 @@ def read_history(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> His
     first = Raw(*(column[distinct] for column in structs.astuple(raw)))
     missing = int(np.isnan(raw.value).sum())
     order, repeats = in_order(raw, names, skips)
-    _refuse_mixed_series(tables, repeats, options)
+    _refuse_mixed_series(tables, raw.cell, repeats, options)
     for column in raw.__struct_fields__:  # one at a time, to hold memory down
         setattr(raw, column, getattr(raw, column)[order])
     del order
@@ -173,21 +173,38 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw]:
     return list(numbers), Raw(*map(np.concatenate, columns))
 
 
-def _refuse_mixed_series(tables: list[Table], repeats: Repeats, options: FileOptions) -> None:
-    ends = np.cumsum([table.size for table in tables])
-    own, other = (np.searchsorted(ends, places, side="right") for places in repeats)
-    for table, clashes in zip(tables, np.bincount(own[own == other], minlength=len(tables)), strict=True):
-        layout = table.layout
-        spare = [layout.names[n] for n in layout.spare]
-        doubtful = (spare or not layout.cell) and not options.cell
-        if doubtful and clashes > 1 and clashes >= _CLASH_SHARE * table.size:
-            cell = ",".join(layout.names[n] for n in layout.cell)
-            fix = f"give --cell {cell + ',' if cell else ''}COLUMN or --time DATE,HOUR with {fields.listed(spare)}"
-            raise InputError(
-                f"{table.name}: {clashes:,} readings share their cell and time with another of a different value; "
-                + (fix if spare else "it needs a column of cell names")
-                + (f", or --cell {cell} to let the later value stand" if cell else "")
+def _refuse_mixed_series(
+    tables: list[Table], cell: NDArray[np.int32], repeats: Repeats, options: FileOptions
+) -> None:
+    """A table that gives a cell two values for most times has a column that should tell them apart."""
+    if options.cell or not len(repeats.replaced):
+        return
+    bounds = np.cumsum([0, *(table.size for table in tables)])
+    own, other = (np.searchsorted(bounds, places, side="right") - 1 for places in repeats)
+    for number in np.unique(own[own == other]):
+        layout = tables[number].layout
+        readings = np.bincount(cell[bounds[number] : bounds[number + 1]])
+        clashes = np.bincount(
+            cell[repeats.replaced[(own == number) & (other == number)]], minlength=len(readings)
+        )
+        mixed = (clashes >= _CLASH_SHARE * readings) & (clashes > 0)
+        if clashes[mixed].sum() < 2 or (layout.cell and not layout.spare):
+            continue
+        choices = fields.listed(
+            layout.names[n] for n in (layout.spare if layout.cell else layout.spare + layout.values)
+        )
+        if named := ",".join(layout.names[n] for n in layout.cell):
+            fix = f"add one of {choices} to --cell {named} or to --time"
+            fix += f", or give just --cell {named} to let the later value stand"
+        else:
+            fix = (
+                f"give --cell, from {choices}"
+                if layout.spare or layout.wide
+                else "it needs a column of cells"
             )
+        raise InputError(
+            f"{tables[number].name}: {clashes.sum():,} readings have another's cell and time; {fix}"
+        )
 
 
 def _without_unused_names(hours: Readings) -> Readings:

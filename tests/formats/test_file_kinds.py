@@ -1,4 +1,4 @@
-"""Containers and typed files: archives, standard input, workbooks, Parquet, JSON, counter XML; and their limits."""
+"""Archives, standard input, workbooks, Parquet, JSON and counter XML, and their limits."""
 
 import bz2
 import gzip
@@ -76,7 +76,7 @@ KINDS = {
     "json wrapped": json.dumps(
         {"cell": "007", "data": [{"ts": t, "value": str(v)} for _, t, v in ROWS]}, indent=1
     ),
-    "line protocol": "traffic,cell=007 dl=1.234 1773482400000000000\ntraffic,cell=007 dl=8i 1773486000000000000\n",
+    "line protocol": "traffic,cell=007 dl=1.234 1773482400000000000\ntraffic,cell=007 dl=8i 1773486000\n",
     "workbook": workbook(Cover=[["Exported", datetime(2026, 3, 15)]], Data=SHEET),
     "workbook with times apart": workbook(
         Data=[
@@ -129,8 +129,9 @@ def test_four_counter_files_make_an_hour_and_three_do_not(tmp_path):
 
 def counter_file(prefix, element, *objects):
     values = "".join(f'<measValue measObjLdn="{name}"><r p="7">5</r></measValue>' for name in objects)
-    return f"""<measCollecFile><fileHeader dnPrefix="{prefix}"/><measData><managedElement {element}/><measInfo>
-        <granPeriod duration="PT1H" endTime="2026-03-14T11:00:00Z"/><measType p="7">vol</measType>{values}
+    return f"""<measCollecFile><fileHeader dnPrefix="{prefix}"/><measData><managedElement {element}/>
+        <measInfo><granPeriod duration="PT1H" endTime="2026-03-14T11:00:00Z"/>
+        <measType p="7">vol</measType>{values}
         </measInfo></measData></measCollecFile>"""
 
 
@@ -160,7 +161,8 @@ def counter_file(prefix, element, *objects):
         (
             """<OMeS><PMSetup startTime="2026-03-14T12:00:00.000+02:00:00" interval="60"><PMMOResult>
             <MO><DN>MRBTS-7/LNCEL-1</DN></MO><MO><DN>PLMN-PLMN/MCC-1</DN></MO>
-            <PMTarget measurementType="LTE"><users>1</users><vol>5</vol></PMTarget></PMMOResult></PMSetup></OMeS>""",
+            <PMTarget measurementType="LTE"><users>1</users><vol>5</vol></PMTarget>
+            </PMMOResult></PMSetup></OMeS>""",
             ["MRBTS-7/LNCEL-1"],
         ),
     ],
@@ -180,6 +182,7 @@ def test_counter_files_name_a_cell_by_its_site(content, cells, tmp_path):
         (zipped({"a.csv": b"0" * 2_000_000}), "expands"),
         (zipped({"[Content_Types].xml": b"0" * 2_000_000}), "expands"),
         (gzip.compress(CSV + b"\n" * 4_000_000), "expands"),
+        (workbook(Data=[[1], *[[]] * 5000, [None] * 16_000 + [1]]), "sheet spans"),
         (b"0" * 17_000_000, "longer than the limit"),
     ],
     ids=lambda part: part if isinstance(part, str) and len(part) < 25 else "",

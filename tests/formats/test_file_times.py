@@ -39,6 +39,8 @@ T = "2026-03-14 13:00"
                 "20260314130000Z",
                 "20260314T130000",
                 "1773493200",
+                "1773493200.25",
+                "2026-03-14T13:00:00.412Z",
                 "1773493200000",
                 "1773493200000000000",
                 "46095.541667",
@@ -125,7 +127,7 @@ def test_local_times_are_right_across_clock_changes(day, minutes, spelling, arra
 
 
 def test_a_dst_suffix_needs_a_zone_that_has_one(tmp_path):
-    with pytest.raises(InputError, match="DST.*--timezone"):
+    with pytest.raises(InputError, match=r"DST.*--timezone"):
         hours(saved(tmp_path, "cell,ts,value\nA,2026-10-25 02:00 DST,1\nA,2026-10-25 02:00,2\n"))
 
 

@@ -58,7 +58,7 @@ LAYOUTS = {
         "2026-03-14 00:00:00,{hour},S{site},{cell},{value}",
     ),
     "like ZTE's": table(
-        "Index,Start Time,End Time,Query Granularity,SubnetWork ID,ManagedElement ID,Cell ID,Cell Name,DL (MB)",
+        "Index,Start Time,End Time,Query Granularity,SubnetWork ID,ManagedElement ID,Cell ID,Cell Name,DL",
         "{n},{ts},2026-03-14 {next}:00,1 Hour(s),3,70{site},1,{cell},{value}",
     ),
     "like Samsung's": table(
@@ -95,6 +95,23 @@ def test_names_stay_text(tmp_path):
     assert [cell for cell, _, _ in hours(long)] == [cell for cell, _, _ in hours(wide)] == names
 
 
+@pytest.mark.parametrize(
+    "names", [["H", "NR", "T", "Y"], ["Holiday Inn", "NE", "Station"], ["A (MB)", "B (MB)"]]
+)
+def test_a_cell_may_have_the_name_of_a_role(names, tmp_path):
+    rows = [f"2026-03-14 {hour}:00" + f",{40_000 + hour}" * len(names) for hour in range(10, 15)]
+    path = saved(tmp_path, "\n".join([",".join(["time", *names]), *rows]))
+    assert [cell for cell, _, _ in hours(path)] == names * 5
+
+
+def test_a_few_cells_that_hide_two_series_are_noticed(tmp_path):
+    rows = [f"c{n},north,{ts},1" for n in range(50) for ts in (T1, T2)] + [
+        f"c0,south,{ts},2" for ts in (T1, T2)
+    ]
+    with pytest.raises(InputError, match="'mast' to --cell cell"):
+        hours(saved(tmp_path, "\n".join(["cell,mast,ts,value", *rows])))
+
+
 def test_one_name_at_two_sites_stays_two_cells_even_across_files(tmp_path):
     first = saved(tmp_path, f"site,cell,ts,value\nS1,A,{T1},1\nS1,B,{T1},2\n", "1.csv")
     second = saved(tmp_path, f"site,cell,ts,value\nS2,A,{T1},3\n", "2.csv")
@@ -120,7 +137,7 @@ def test_one_name_at_two_sites_stays_two_cells_even_across_files(tmp_path):
         (f"cell;ts;value\nA;{T1};1,234\nA;{T2};812\n", "--decimal", {"decimal": "comma"}, [1.234, 812]),
         (
             f"ts,cell,layer,value\n{T1},A,x,1\n{T1},A,y,2\n{T2},A,x,3\n{T2},A,y,4\n",
-            "--cell cell,COLUMN.*'layer'",
+            "'layer' to --cell cell",
             {"cell": "cell,layer"},
             [1, 2, 3, 4],
         ),
@@ -196,6 +213,7 @@ def test_a_later_value_stands_unless_it_was_seen_before(tmp_path, caplog):
         ("cell,value\nA,1\n", "--time"),
         (f"cell,ts,value\nA,{T1},NIL\n", "no value"),
         ("cell,date,value\nA,2026-03-14,1\nA,2026-03-15,2\n", "no hour"),
+        ("ts,value\n" + "".join(f"2026-03-1{day} 00:00,1\n" for day in range(3)), "no hour"),
         (f"cell,ts,period,value\nA,{T1},1440,1\n", "1440 minutes"),
         ("cell,ts,value\n" + f"A,{T1},1,234.5\nB,{T1},7\n" * 3, "more fields than the header"),
         (f'cell,ts,value\nA,{T1},1\n"B,{T1},2\nC,{T1},3\n', "line 3.*quote"),

@@ -26,7 +26,7 @@ def beside(settings, row):
 
 EXPORTS = {
     "like Siglent's": export(
-        "Record Length,Analog:30\nSample Interval,CH1:2E-05\nVertical Scale,CH1:0.5\nSource,CH1,CH2\nSecond,Volt,Volt",
+        "Record Length,Analog:30\nSample Interval,CH1:2E-05\nSource,CH1,CH2\nSecond,Volt,Volt",
         "{t:.8f},1,{v}",
     ),
     "like Siglent's, one channel": export(

@@ -14,6 +14,7 @@ from streamfesn.formats.files.sources import Source
 
 MAX_LINE = 16 << 20  # characters: a column for each of 100,000 cells takes about 2 million
 BLOCK = 8 << 20  # characters read at once: enough to keep polars busy, and small beside the result
+_COLUMN_BLOCK = 500  # characters for each column of a wide table: every block has a cost by the column
 
 
 def text_grid(source: Source, encoding: str | None) -> Grid:
@@ -31,7 +32,7 @@ def text_grid(source: Source, encoding: str | None) -> Grid:
             for _ in range(skip):
                 _line(file)
             first = skip + 1
-            for block in blocks(file, BLOCK):
+            for block in blocks(file, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
                 count = block.count("\n")
                 yield _parse_block(block.lstrip("\ufeff"), separator, columns, first, count)
                 first += count

@@ -55,7 +55,12 @@ def has_date(field: str) -> bool:
         parts = found.group("a", "b", "c")
         lengths = [len(part) for part in parts if part.isdigit()]
         named = all(part.isdigit() or part[:3].lower() in MONTHS for part in parts)
-        return named and len(lengths) > 1 and 3 not in lengths and (lengths[0] == 4 or lengths[-1] > 1)
+        return (
+            named
+            and len(lengths) > 1
+            and 3 not in lengths
+            and (parts[0][:2] in ("19", "20") if lengths[0] == 4 and parts[0].isdigit() else lengths[-1] > 1)
+        )
     return bool(re.match(r"\d{8}([T_ ]\d|\d+(Z|[+-]\d\d))", field) and re.match(COMPACT, field))
 
 

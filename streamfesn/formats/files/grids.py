@@ -63,7 +63,9 @@ def records_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Gri
 def as_text(frame: pl.DataFrame) -> list[pl.Series]:
     """Typed columns as the text that a CSV file would hold."""
     return [
-        pl.Series(column.name, dtype=pl.String).extend_constant(None, len(column))
+        column
+        if column.dtype == pl.String
+        else pl.Series(column.name, dtype=pl.String).extend_constant(None, len(column))
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
         else column.cast(pl.String).str.strip_suffix(".0")
         if column.dtype.is_float()

@@ -43,7 +43,6 @@ CELL = Heading(
 _SITE = r"site|[eg]?nodeb|[eg]nb|erbs|(mr|ln|nr|w)?bts|node|ne|managedelement|mecontext|station|basestation"
 SITE = Heading(rf"({_SITE})(name)?|(网元|基站|站点)名称", rf"({_SITE})(id|code|key)|网元|基站|站点|基站id")
 COUNTER = Heading(r"(kpi|counter|metric|indicator|field|variable)(name)?|指标(名称)?")
-VALUE = Heading(r"value|y")
 # Text that describes a row and never names its cell.
 REMARK = Heading(
     r".*(status|reliab|remark|comment|note|quality|suspect|integrity|weekday|dayof|holiday).*"
@@ -51,14 +50,14 @@ REMARK = Heading(
 )
 # Numbers that identify or place a row and are never its traffic.
 SERIAL = Heading(
-    r"|index(level\d)?|unnamed\d*|row(num|number)?|n[or]|序号|id|pci|tac|lac|mcc|mnc|plmn|e?arfcn|band"
+    r"|index(level\d)?|unnamed\d*|row(num|number)?|no|序号|id|pci|tac|lac|mcc|mnc|plmn|e?arfcn|band"
     r"|lat(itude)?|lon(gitude)?|azimuth|week|quarter|year|month|day|(sub)?network(id)?|子网(id)?"
 )
 TIME = Heading(
     r"ts|t|ds|time|timestamp|datetime|date",
     r"(result|start|begin|end|stop|period|collect(ion)?|unix|utc|local|event|report|hour|sample)*"
     r"(time|date|datetime|timestamp|ts|epoch|start|begin|end)(id|key|utc|interval|start|end|stamp|[mun]?s)*"
-    r"|.*时间|日期|zeit|datum|zeitstempel|fecha|fechahora|data|day|hour",
+    r"|.*时间|日期|zeit|datum|zeitstempel|fecha|fechahora",
 )
 START = Heading(r".*(start|begin|开始).*|from")
 END = Heading(
@@ -66,7 +65,7 @@ END = Heading(
 )
 BOOKKEEPING = Heading(r".*(export|load|insert|creat|updat|modif|generat|ingest|receiv).*")
 YEAR, MONTH, DAY = Heading(r"year(id)?|年"), Heading(r"month(id)?|月"), Heading(r"day(id|ofmonth)?|日")
-HOUR = Heading(r"(start)?(hour|hr|hh)(id|key|ofday|ending|no)?|h|hora|heure|stunde|小时|时", r"time|时间")
+HOUR = Heading(r"(start)?(hour|hr|hh)(id|key|ofday|ending|no)?|hora|heure|stunde|小时|时", r"time|时间")
 MINUTE = Heading(r"min(ute)?(id|key)|minute|min|mm|分钟?")
 ZONE = Heading(r"timezone|tz|zone|utcoffset|offset")
 PERIOD = Heading(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ from streamfesn.formats.files.grids import Grid
 from streamfesn.formats.files.header import find_header
 from streamfesn.formats.files.stamps import minutes_in
 
-_SAMPLED_FIELDS = 4_000  # enough to tell what a column holds
+_SAMPLED_FIELDS, _SAMPLED_ROWS = 4_000, 6  # the more of the two is enough to tell what a column holds
 
 
 class Layout(Struct):
@@ -31,8 +32,8 @@ class Layout(Struct):
     stated_minutes: int | None = None  # the period, as a title gives it
     stamp: str | None = None  # "end" where the time's heading says so
     wide: bool = False
-    spare: list[int] = []  # unused columns that could be part of a cell's name
-    mark: str | None = None  # the decimal mark that the head shows, in any column
+    spare: list[int] = []  # unused columns that hold more than remarks
+    mark: str | None = None  # the decimal mark that the unused columns show
 
 
 class _Columns:
@@ -40,9 +41,9 @@ class _Columns:
 
     def __init__(self, names: list[str], rows: list[list[str]]) -> None:
         self.names, self.rows = names, rows
-        sample = rows[:: -(-len(rows) * len(names) // _SAMPLED_FIELDS)] if len(rows) > 8 else rows
+        sample = rows[:: len(rows) // max(_SAMPLED_FIELDS // len(names), _SAMPLED_ROWS) or 1]
         self.filled = [
-            list({row[n] for row in sample if not fields.is_gap(row[n])}) for n in range(len(names))
+            list(filterfalse(fields.is_gap, dict.fromkeys(column))) for column in zip(*sample, strict=True)
         ]
         self.blank = [not any(row[n] for row in rows) for n in range(len(names))]
         self.free = dict.fromkeys(range(len(names)))  # an ordered set
@@ -82,43 +83,37 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     fullest = max(sum(map(bool, row)) for row in rows)
     columns = _Columns(names, [row for row in rows if sum(map(bool, row)) > 1 or fullest == 1])
     columns.take([n for n, name in enumerate(names) if not name and n and columns.blank[n]])
-    cell = columns.given("--cell", options.cell) if options.cell else []
-    layout = Layout(names, body, [], [], cell)
+    layout = Layout(names, body, [], [], columns.given("--cell", options.cell) if options.cell else [])
+    layout.counter = next((n for n in columns.named(headings.COUNTER) if not columns.numeric(n)), None)
+    if layout.counter is not None:
+        columns.take([layout.counter])
+    if options.value and options.value != "*" and (layout.counter is None or options.value in names):
+        layout.values = columns.take([pick("--value", options.value, names)])
     _find_time(columns, layout, options)
     _find_period(columns, layout, grid.head[: header or 0])
-    if options.value != "*":
-        layout.counter = next((n for n in columns.named(headings.COUNTER) if not columns.numeric(n)), None)
-        columns.take([] if layout.counter is None else [layout.counter])
-        if options.value and (layout.counter is None or options.value in names):
-            layout.values = columns.take([pick("--value", options.value, names)])
     if not options.cell and options.value != "*":
         _find_cell(columns, layout)
-    layout.spare = [n for n in columns.free if columns.filled[n] and not headings.REMARK(names[n])]
     if not layout.values:
         _find_values(columns, layout, options)
-    layout.spare = (
-        [n for n in layout.spare if n not in set(layout.values)] if not layout.wide else layout.spare
-    )
-    sample = "\t".join(
-        field for n in layout.spare[:50] for field in columns.filled[n] if fields.is_number(field)
-    )
-    marks = set(re.findall(r"\d([.,])(?:\d\d?|\d{4,})\b", sample))
+    columns.take(layout.values)
+    layout.spare += [n for n in columns.free if columns.filled[n] and not headings.REMARK(names[n])]
+    numbers = " ".join(field for n in columns.free for field in columns.filled[n] if fields.is_number(field))
+    marks = set(re.findall(r"\d([.,])(?:\d\d?|\d{4,})\b", numbers))
     layout.mark = {".": "point", ",": "comma"}[marks.pop()] if len(marks) == 1 else None
     return layout
 
 
 def _find_time(columns: _Columns, layout: Layout, options: FileOptions) -> None:
     names = columns.names
-    dated = [n for n in columns.free if columns.hold(n, fields.has_date)]
+    dated = [n for n in columns.free if columns.hold(n, fields.has_date) and not headings.CELL(names[n])]
     counted = [n for n in columns.named(headings.TIME) if columns.hold(n, fields.may_count_time)]
     clocks = [n for n in columns.free if columns.hold(n, fields.is_clock) and not headings.PERIOD(names[n])]
     small = [n for n in columns.named(headings.HOUR) if columns.hold(n, _is_hour)]
     minutes = [n for n in columns.named(headings.MINUTE) if columns.hold(n, str.isdecimal)]
     calendar = [n for part in (headings.YEAR, headings.MONTH, headings.DAY) for n in columns.named(part)[:1]]
-    if len(dated) > 1 or (dated and any(columns.hold(n, _has_clock) for n in dated)):
-        counted = [n for n in counted if headings.TIME.rank(names[n]) == 0]
-    # A day or an hour whose numbers look like dates is no time if the table has better.
-    times = dated + [n for n in counted if not (dated and fields.folded(names[n]) in ("data", "day", "hour"))]
+    if dated:  # beside these, a number of five digits is more likely a reading than a serial day
+        counted = [n for n in counted if columns.hold(n, _is_whole_epoch) or len(names[n]) > 1]
+    times = dated + counted
     if options.time:
         layout.time = columns.given("--time", options.time)
     elif times:
@@ -212,10 +207,11 @@ def _is_usual_period(field: str) -> bool:
 
 
 def _find_cell(columns: _Columns, layout: Layout) -> None:
-    def names_things(column: int) -> bool:  # unlike the readings of a cell that is called "cell"
-        return bool(columns.filled[column]) and not columns.hold(
-            column, re.compile(r"\d+[.,]\d*[1-9]\d*").fullmatch
-        )
+    def names_things(column: int) -> bool:
+        """Unlike the readings of a cell that happens to be called Station."""
+        times, rows = columns.distinct(layout.time), len(columns.rows)
+        varies = times == rows > 3 and 2 * columns.distinct([column]) > rows
+        return bool(columns.filled[column]) and not (varies and columns.numeric(column))
 
     cells = [n for n in columns.named(headings.CELL) if names_things(n)]
     sites = [n for n in columns.named(headings.SITE) if names_things(n)]
@@ -247,18 +243,21 @@ def _find_cell(columns: _Columns, layout: Layout) -> None:
 def _sound_like_counters(columns: _Columns, numbers: list[int]) -> bool:
     """Columns such as "A1 (MB)" and "A2 (MB)" measure one thing, so it is cells that they name."""
     words = [headings.measure_words(columns.names[n]) for n in numbers]
-    return len(set(words)) > 1 and 4 * sum(map(bool, words)) >= len(words)
+    return len(set(words)) > 1 and 8 * sum(map(bool, words)) >= len(words)
 
 
 def _find_values(columns: _Columns, layout: Layout, options: FileOptions) -> None:
     names = columns.names
     numbers = [n for n in columns.free if columns.numeric(n)]
-    numbers = [n for n in numbers if not (headings.SERIAL(names[n]) or headings.REMARK(names[n]))] or numbers
+    numbers = [n for n in numbers if not headings.SERIAL(names[n])] or numbers
+    numbers = [n for n in numbers if columns.filled[n] or not headings.REMARK(names[n])]
     if layout.cell and options.value == "*":
         raise InputError("--value '*' takes the cells from the header, so it cannot go with --cell")
-    if options.value != "*" and len(exact := [n for n in columns.named(headings.VALUE) if n in numbers]) == 1:
+    exact = [n for n in numbers if fields.folded(names[n]) == "value"]
+    if options.value != "*" and len(exact) == 1:
         numbers = exact
     elif layout.cell:
+        numbers = [n for n in numbers if not headings.REMARK(names[n])] or numbers
         numbers = [n for n in numbers if not re.search(r"(?i:[\s_.]id)$|[a-z]I[Dd]$", names[n])] or numbers
         numbers = [n for n in numbers if not columns.blank[n] or headings.measure_words(names[n])] or numbers
     if not numbers:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.formats.files.fields import GAP
+from streamfesn.formats.files.grids import as_text
 
 
 class Ambiguous(InputError):
@@ -28,8 +29,10 @@ class Form(IntEnum):
     UNREADABLE = 6
 
 
-def parse_numbers(texts: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
-    """The value and the `Form` of each text. A value is NaN where there is no number."""
+def parse_numbers(frame: pl.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+    """The value and the `Form` of each field, as [rows, columns]. A value is NaN where there is no number."""
+    typed = all(dtype.is_numeric() for dtype in frame.dtypes)
+    texts = pl.concat(frame.cast(pl.Float64).get_columns() if typed else as_text(frame), rechunk=True)
     values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
     forms = np.zeros(len(texts), np.uint8)
     if texts.dtype == pl.String:
@@ -39,7 +42,7 @@ def parse_numbers(texts: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.uin
     forms[blank] = Form.MISSING
     if texts.dtype == pl.String and len(odd := np.flatnonzero(blank & texts.is_not_null().to_numpy())):
         values[odd], forms[odd] = _parse_dressed(texts.gather(odd))
-    return values, forms
+    return values.reshape(frame.width, -1).T, forms.reshape(frame.width, -1).T
 
 
 def _matches(texts: pl.Series, pattern: str) -> NDArray[np.bool_]:

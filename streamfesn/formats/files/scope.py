@@ -90,6 +90,7 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     samples = block.values[rows, signal] * _scale(names[signal], units[signal], "V|A")
 
     ticks = np.flatnonzero(rows).astype(float) if axis is None else block.values[rows, axis]
+    ticks[~(np.abs(ticks) < 1e19)] = np.nan
     if len(back := np.flatnonzero(~(np.diff(ticks) >= 0))) or not ticks[-1] > ticks[0]:
         line = block.lines[rows][back[0] + 1 if len(back) else -1]
         raise InputError(f"the time is missing or does not advance at row {line}; save one capture to a file")
@@ -100,6 +101,8 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     if counts and not step:
         return Capture(channels, channels[choice], samples, None, None)
     times = (_setting(settings, _START) or 0) + ticks * step if counts and step else ticks * scale
+    if not times[-1] - times[0] > 1e-18:
+        raise InputError("its times span no time")
     return Capture(channels, channels[choice], samples, times, _even_rate(times, step))
 
 
@@ -111,7 +114,7 @@ def states_a_step(head: list[list[str]], start: int) -> bool:
 def _step(settings: list[tuple[str, str]]) -> float | None:
     rate = _setting(settings, _RATE)
     step = _setting(settings, _STEP) or (1 / rate if rate else 0)
-    return step if step > 0 else None
+    return step if 1e-18 < step < 1e9 else None
 
 
 def _pick_channel(wanted: str, channels: list[str]) -> int:
@@ -133,7 +136,7 @@ def _headings(above: list[list[str]], columns: list[int]) -> tuple[list[str], li
     """The names and the units of the columns, from the last rows above them. Either may be blank."""
     rows = [[row[n] for n in columns] for row in above if any(row)][-2:]
     blank = [""] * len(columns)
-    if not rows or not all(rows[-1][1:]) and not all(map(fields.is_unit, filter(None, rows[-1]))):
+    if not rows or not (all(rows[-1][1:]) or all(map(fields.is_unit, filter(None, rows[-1])))):
         return blank, blank
     last = rows[-1]
     if not all(fields.is_unit(name) or fields.folded(name) == "value" for name in filter(None, last[1:])):
@@ -152,7 +155,7 @@ def _headings(above: list[list[str]], columns: list[int]) -> tuple[list[str], li
 
 
 def _settings(head: list[list[str]], start: int, leftmost: int) -> list[tuple[str, str]]:
-    """Keys with what follows them: in the same field, to the right, or below. Some stand beside the samples."""
+    """Keys and what follows each: in its field, to the right, or below. Some stand beside the samples."""
     rows = head[:start] + [row[:leftmost] for row in head[start:] if any(row[:leftmost])]
     pairs = []
     for row, below in zip(rows, [*rows[1:], []], strict=False):

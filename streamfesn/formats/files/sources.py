@@ -1,4 +1,4 @@
-"""From a path to the streams of bytes inside it: folders, zip and tar archives, compression, standard input."""
+"""From a path to the files inside it: folders, zip and tar archives, compression, standard input."""
 
 import bz2
 import functools
@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
@@ -21,6 +21,7 @@ from streamfesn.errors import InputError
 
 MAX_EXPANSION = 500  # counter files shrink up to about 100 times; a bomb, 1,000 times or more
 SMALL_BYTES = 64 << 20  # whatever its ratio, this much is harmless
+MAX_SHEET_CELLS = 50_000_000  # a full sheet of 47 columns
 MAX_WRAPPINGS = 4  # a zip of a gzipped tar of gzipped files
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -32,7 +33,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 _BESIDE_DATA = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|readme|licen[cs]e)|\.(md|pdf|png|jpe?g|bmp|db|ini|set|log|cir)$", re.IGNORECASE
 )
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Source(NamedTuple):
@@ -56,9 +57,10 @@ class Source(NamedTuple):
 
     def text(self, encoding: str | None) -> io.TextIOWrapper:
         try:
-            return io.TextIOWrapper(self.open(), encoding or "utf-8-sig")
+            "a".encode(encoding or "utf-8")
         except LookupError:
             raise InputError(f"--encoding {encoding!r} is not an encoding such as gbk or cp1252") from None
+        return io.TextIOWrapper(self.open(), encoding or "utf-8-sig")
 
 
 @contextmanager
@@ -92,13 +94,17 @@ def sources(path: Path) -> Iterator[Source]:
         raise InputError(f"{path}: no such file or folder")
     found = False
     for name, inner, file in files:
-        source = Source(name, PurePosixPath(inner), functools.partial(file.open, "rb"), file.stat().st_size)
+        source = Source(name, PurePosixPath(inner), functools.partial(_binary, file), file.stat().st_size)
         with blaming(name):
             for unwrapped in _unwrapped(source, MAX_WRAPPINGS):
                 found = True
                 yield unwrapped
     if not found:
         raise InputError(f"{path}: there are no data files in it")
+
+
+def _binary(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 @functools.cache
@@ -111,7 +117,7 @@ def _spooled(pipe: IO[bytes] | Path) -> IO[bytes]:
     return copy
 
 
-def _data_files(names: Any) -> list[str]:
+def _data_files(names: Iterable[str]) -> list[str]:
     """In natural order: board2 comes before board10."""
     wanted = [name for name in names if not _BESIDE_DATA.search(name.removeprefix("./"))]
     return sorted(wanted, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
@@ -133,8 +139,8 @@ def _unwrapped(source: Source, wrappings: int) -> Iterator[Source]:
             for member in tar:
                 if member.isfile() and _data_files([member.name]) and (content := tar.extractfile(member)):
                     _check_expansion(member.size, source.stored_bytes)
-                    opener = functools.partial(io.BytesIO, content.read())
-                    yield from _unwrapped(_member(source, member.name, opener), wrappings - 1)
+                    copy = functools.partial(io.BytesIO, content.read())
+                    yield from _unwrapped(_member(source, member.name, copy), wrappings - 1)
     else:
         yield source
 
@@ -145,14 +151,27 @@ def _zip_members(source: Source, wrappings: int) -> Iterator[Source]:
         members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
         _check_expansion(sum(member.file_size for member in members.values()), source.stored_bytes)
         if "[Content_Types].xml" in members or "META-INF/manifest.xml" in members:  # a workbook
+            for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, members):
+                with archive.open(name) as sheet:
+                    _check_sheet_size(sheet.read(4096))
             yield source
             return
         for name in _data_files(members):
             try:
                 archive.open(name).close()
-            except RuntimeError as error:  # a password, or a method that zipfile lacks
+            except (RuntimeError, OSError) as error:  # a password, a method that zipfile lacks, damage
                 raise InputError(f"{name} cannot be unzipped ({error}); unzip it first") from None
             yield from _unwrapped(_member(source, name, functools.partial(archive.open, name)), wrappings - 1)
+
+
+def _check_sheet_size(start: bytes) -> None:
+    """A sheet is held whole, blank cells too, so one stray cell in a far corner could fill the memory."""
+    if corner := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', start):
+        columns = functools.reduce(lambda count, letter: 26 * count + letter - 64, corner[1], 0)
+        if columns * int(corner[2]) > MAX_SHEET_CELLS:
+            raise InputError(
+                f"a sheet spans over {MAX_SHEET_CELLS:,} cells; clear its far corner, or save CSV"
+            )
 
 
 def _member(archive: Source, name: str, opener: Callable[[], IO[bytes]]) -> Source:
@@ -183,7 +202,10 @@ class _Expanding(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(buffer)
+        try:
+            count: int = self._stream.readinto(buffer)
+        except OSError as error:  # as gzip and bz2 report damage
+            raise EOFError(error) from None
         self._size += count
         _check_expansion(self._size, min(self._packed.tell(), self._stored))
         return count

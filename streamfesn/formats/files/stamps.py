@@ -1,4 +1,4 @@
-"""Times as tables spell them, to instants: date order, separate hours, offsets, local time and its changes."""
+"""Times as tables spell them, to instants: date order, separate hours, offsets, clock changes."""
 
 import re
 import time
@@ -44,8 +44,8 @@ def parse_stamps(
 ) -> tuple[pl.DataFrame, str | None]:
     """Read times given whole or in parts. `order` settles a doubtful date order; the one shown is returned.
 
-    The frame has `wall` (the seconds that the clock showed; null if unreadable), `east` (seconds ahead of UTC,
-    if stated), `zone` (letters such as DST or CET), and `hour` as written (null for a bare date).
+    The frame has `wall` (the seconds that the clock showed; null if unreadable), `east` (seconds ahead of
+    UTC, if stated), `zone` (letters such as DST or CET), and `hour` as written (null for a date).
     """
     parts = [part.str.strip_chars() for part in parts]
     texts = _joined(parts)
@@ -251,10 +251,11 @@ def instants(stamps: pl.DataFrame, zone: str, heading_zone: str | None = None) -
             pl.when(early).then(first).otherwise(second).alias(n) for n in ("first", "second")
         )
     ts = (pl.col("wall") - pl.col("east")).fill_null(first.dt.epoch("s"))
+    wild = ~ts.is_between(EARLIEST_TS, time.time() + AHEAD)
     fault = (
         pl.when(pl.col("wall").is_null()).then(pl.lit("no readable time"))
         .when(ts.is_null()).then(pl.lit(f"a time that the clocks skipped in {zone}"))
-        .when(~ts.is_between(EARLIEST_TS, time.time() + AHEAD)).then(pl.lit("a date before 2000 or years ahead"))
+        .when(wild).then(pl.lit("a date before 2000 or years ahead"))
     )  # fmt: skip
     fold = (second - first).dt.total_minutes().fill_null(0).cast(pl.Int16)
     return stamps.select(ts=ts, fold=fold, fault=fault)

@@ -3,6 +3,7 @@
 Names and times repeat, so each distinct one is kept and parsed once, and a row holds only their numbers.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from streamfesn.formats.files.skips import Skips
 from streamfesn.formats.files.stamps import instants, minutes_in, parse_stamps
 from streamfesn.formats.limits import MAX_NAME_LENGTH, MAX_VALUE
 
+_FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
 _SPLIT_SHARE = 0.01  # more rows than this with a number split by a comma are the file's habit, not slips
 
 
@@ -91,19 +93,18 @@ class _Scan:
         spill = [layout.values[-1] + 1, past] if grid.separator == "," else []
         cells, stamps = _Distinct(keys), _Distinct(times)
         parts: list[tuple[NDArray[Any], ...]] = []
-        self.percent = False
         for batch in grid.batches(layout.body, sorted({*wanted, *spill})):
-            stamps.add(batch)
+            stamps.add(batch.with_columns(_whole_seconds(batch[str(n)]) for n in set(times)))
             if keys:
                 cells.add(batch)
-            texts = _stacked(batch.select(map(str, layout.values)))
-            self.percent |= texts.dtype == pl.String and bool(texts.head(1000).str.contains("%").any())
-            values, forms = (part.reshape(len(layout.values), -1).T for part in parse_numbers(texts))
+            values, forms = parse_numbers(batch[[str(n) for n in layout.values]])
             split = np.zeros(len(batch), bool)
             if spill and batch[str(past)].null_count() < len(batch):
                 digits, beyond = (batch[str(n)].fill_null("") for n in spill)
                 split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
             parts.append((batch[LINE].to_numpy(writable=True), values, forms, split))
+        if not parts:
+            raise InputError("there are no readings below its header")
         self.lines, self.values, self.forms, self.split = map(np.concatenate, zip(*parts, strict=True))
         del parts
         self.stamps, self.stamp = stamps.finish()
@@ -111,11 +112,22 @@ class _Scan:
             cells.finish() if keys else (pl.DataFrame(), np.zeros(len(self.lines), np.int32))
         )
 
+    def keep(self, rows: NDArray[np.bool_]) -> None:
+        self.lines, self.values, self.forms = self.lines[rows], self.values[rows], self.forms[rows]
+        self.stamp, self.cell = self.stamp[rows], self.cell[rows]
 
-def _stacked(frame: pl.DataFrame) -> pl.Series:
-    if all(dtype.is_numeric() for dtype in frame.dtypes):
-        return pl.concat([column.cast(pl.Float64) for column in frame], rechunk=True)
-    return pl.concat(as_text(frame), rechunk=True)
+
+def _whole_seconds(times: pl.Series) -> pl.Series:
+    """Without their fractions of a second, a collector's times repeat."""
+    if times.dtype == pl.Datetime:
+        return times.dt.truncate("1s")
+    if times.dtype != pl.String:
+        return times
+    if times.head(9).str.contains(r"^[^.]*:\d\d:\d\d\.\d*[1-9]").any():
+        return times.str.replace(r"\.\d+", "")
+    if times.head(9).str.contains(_FINE_EPOCH).any():
+        return times.str.head(10).zip_with(times.str.contains(_FINE_EPOCH).fill_null(False), times)
+    return times
 
 
 def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str) -> Body:
@@ -142,16 +154,17 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
     for fault in stamps["fault"].drop_nulls().unique(maintain_order=True):
         rows = stamps["fault"].eq_missing(fault).to_numpy()[scan.stamp]
         leave_out(rows, fault, "see --time, --time-format, --timezone and --period")
-    for fault in dict.fromkeys(filter(None, cell_faults)):
+    for fault in dict.fromkeys(own for own in cell_faults if own):
         leave_out(np.array([own == fault for own in cell_faults])[scan.cell], fault, "see --cell")
     fix = "put quotes around numbers that contain a comma"
     leave_out(scan.split, "more fields than the header", fix, _SPLIT_SHARE)
 
     if not keep.all():
-        for name in ("lines", "values", "forms", "stamp", "cell"):
-            setattr(scan, name, getattr(scan, name)[keep])
+        scan.keep(keep)
     _settle_values(scan, grid, layout, options, habits, skips)
     width = len(layout.values)
+    if layout.wide and layout.spare:
+        skips.add("Columns not read as cells", len(layout.spare), f"column {layout.names[layout.spare[0]]!r}")
 
     def each(column: str, dtype: type) -> NDArray[Any]:
         by_row: NDArray[Any] = stamps[column].fill_null(0).to_numpy().astype(dtype)[scan.stamp]
@@ -166,8 +179,9 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
         each("ends", np.bool_),
         each("fold", np.int16),
     )
-    name = options.value if layout.counter is not None else layout.names[layout.values[0]]
-    return Body(cells, raw, scan.percent or headings.is_percentage(name or ""), skips)
+    measure = options.value if layout.counter is not None else layout.names[layout.values[0]]
+    signs = any(row[layout.values[0]].endswith("%") for row in grid.head)
+    return Body(cells, raw, signs or headings.is_percentage(measure or ""), skips)
 
 
 def _read_stamps(scan: _Scan, layout: Layout, options: FileOptions, habits: Habits) -> pl.DataFrame:
@@ -175,16 +189,16 @@ def _read_stamps(scan: _Scan, layout: Layout, options: FileOptions, habits: Habi
     parts = [scan.stamps[str(n)] for n in layout.time]
     clock, order = parse_stamps(parts, options.time_format, habits.order)
     habits.order = order or habits.order
-    if clock["wall"].is_not_null().any() and clock["hour"].is_null().all():
+    walls = clock["wall"].drop_nulls()
+    midnights = walls.n_unique() > 2 and (walls % 86_400 == 0).all() and not options.period
+    if midnights or (len(walls) and clock["hour"].is_null().all()):
         raise InputError(
             "its times are dates with no hour. Readings must be hourly or finer; "
             "if the hour has its own column, give --time DATE,HOUR"
         )
     zone = headings.stated_zone(layout.names[layout.time[0]])
     stamps = instants(clock, options.timezone, zone)
-    minutes = pl.Series([options.period or layout.stated_minutes], dtype=pl.Int64).new_from_index(
-        0, len(clock)
-    )
+    minutes = pl.repeat(options.period or layout.stated_minutes, len(clock), dtype=pl.Int64, eager=True)
     if not options.period and layout.period is not None:
         texts = scan.stamps[str(layout.period)]
         lengths = {text: minutes_in(text) for text in texts.unique()}
@@ -206,10 +220,8 @@ def _minutes_to_end(
 ) -> pl.Series:
     """Where a clock change stretches or shrinks a period as written, its length is left unknown."""
     clock_only = fields.mostly(map(fields.is_clock, ends.head(9)))
-    wall = parse_stamps([dates, ends] if clock_only else [ends], options.time_format, order or "dmy")[0][
-        "wall"
-    ]
-    minutes = (wall - starts["wall"] + 30) // 60
+    clock, _ = parse_stamps([dates, ends] if clock_only else [ends], options.time_format, order or "dmy")
+    minutes = (clock["wall"] - starts["wall"] + 30) // 60
     minutes = minutes % 1440 if clock_only else minutes
     minutes = minutes + minutes.is_in([14, 29, 59]).cast(pl.Int64)  # an end written 10:59
     usable = minutes.is_in(PERIODS) if minutes.is_in(PERIODS).any() else minutes > 0
@@ -224,37 +236,32 @@ def _read_cells(
     def names(column: int) -> list[str]:
         return [fields.unguarded(fields.tidy(text)) for text in scan.cells[str(column)]]
 
-    if layout.wide:
-        return [
-            ("", fields.unguarded(layout.names[n])[:MAX_NAME_LENGTH] or str(n + 1)) for n in layout.values
-        ], [None]
-    count = max(len(scan.cells), 1)
-    heading = layout.names[layout.values[0]]
-    if (
-        any(map(str.isdigit, heading))
-        and layout.body
-        and not (options.value or headings.measure_words(heading))
-    ):
-        series = heading  # one column a cell, and only one cell
+    count, titles = max(len(scan.cells), 1), [layout.names[n] or str(n + 1) for n in layout.values]
+    if re.search(r"\D\d|\d\d", titles[0]) and not (options.value or headings.measure_words(titles[0])):
+        series = titles[0]  # one column a cell, and only one cell
     parts = list(zip(*map(names, layout.cell), strict=True)) or [(series,)] * count
     sites = [""] * count if layout.site is None else names(layout.site)
     cells = [(site, "/".join(part)) for site, part in zip(sites, parts, strict=True)]
-    faults: list[str | None] = [
-        "no cell name" if not any(part)
-        else "a total in place of a cell" if any(map(fields.is_total, part))
-        else f"a cell name of over {MAX_NAME_LENGTH} characters" if len(name) > MAX_NAME_LENGTH
-        else None
-        for part, (_, name) in zip(parts, cells, strict=True)
-    ]  # fmt: skip
+    faults = [_fault_of(part) if layout.cell else None for part in parts]
+    if layout.wide:
+        cells = [("", fields.unguarded(title)) for title in titles]
     if layout.counter is not None:
         counters = names(layout.counter)
         choices = [name for name in dict.fromkeys(counters) if name and name != layout.names[layout.counter]]
-        if options.value and options.value not in layout.names:
+        if options.value and options.value not in ("*", *layout.names):
             wanted = choices[fields.pick("--value", options.value, choices)]
             faults = [fault if name == wanted else "" for fault, name in zip(faults, counters, strict=True)]
         elif len(choices) > 1:
             raise InputError(f"it holds several counters; give --value, one of {fields.listed(choices)}")
     return cells, faults
+
+
+def _fault_of(name: tuple[str, ...]) -> str | None:
+    if not any(name):
+        return "no cell name"
+    if any(map(fields.is_total, name)):
+        return "a total in place of a cell"
+    return "a cell name over the limit of length" if len("/".join(name)) > MAX_NAME_LENGTH else None
 
 
 def _settle_values(
@@ -273,9 +280,8 @@ def _settle_values(
     if mark in (None, "both") and doubtful.any():
         mark = None if mark else layout.mark or habits.mark or _presumed_mark(forms, grid.separator)
         if mark is None:
-            text = f"{values[doubtful][0]:.3f}".replace(
-                ".", ".,"[int(forms[doubtful][0]) - Form.POINT_OR_GROUP]
-            )
+            text = f"{values[doubtful][0]:.3f}"
+            text = text.replace(".", ",") if forms[doubtful][0] == Form.COMMA_OR_GROUP else text
             raise Ambiguous(
                 f"in {text} ({where(doubtful)}) the mark could be decimal or part thousands; "
                 "name the file's decimal mark with --decimal point or --decimal comma"
@@ -284,7 +290,7 @@ def _settle_values(
         settled(values, forms, mark)
         habits.mark = mark if shown == mark and grid.kind == "text" else habits.mark
     unreadable = forms == Form.UNREADABLE
-    if options.decimal or grid.kind == "xml":
+    if grid.kind == "xml" or (options.decimal and grid.kind == "text"):
         unreadable |= forms == (Form.POINT if options.decimal == "comma" else Form.COMMA)
     if unreadable.sum() > max((forms < Form.MISSING).sum() - unreadable.sum(), 0) and unreadable.sum() > 2:
         raise InputError(

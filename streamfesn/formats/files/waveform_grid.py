@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
@@ -55,18 +54,18 @@ def numeric_columns(head: list[list[str]], body: int) -> list[int]:
 
 def read_block(grid: Grid, body: int, numbers: Sequence[int], texts: Sequence[int] = ()) -> Block:
     """A lone mark in a sample is decimal, unless the file's other numbers show that it parts thousands."""
+    if not numbers:
+        raise InputError("no column holds samples")
     parts = []
     words: dict[int, list[str]] = {column: [] for column in texts}
     for batch in grid.batches(body, sorted({*numbers, *texts})):
-        stacked = pl.concat(as_text(batch.select(map(str, numbers))), rechunk=True)
-        values, forms = (part.reshape(len(numbers), -1).T for part in parse_numbers(stacked))
-        parts.append((batch[LINE].to_numpy(), values, forms))
+        parts.append((batch[LINE].to_numpy(), *parse_numbers(batch[[str(n) for n in numbers]])))
         for column in words:
             words[column] += map(fields.tidy, as_text(batch.select(str(column)))[0].fill_null(""))
     if not parts:
         raise InputError("there are no samples below its header")
     lines, values, forms = map(np.concatenate, zip(*parts, strict=True))
-    if (mark := shown_mark(forms)) in ("point", "comma"):
+    if (mark := shown_mark(forms)) and mark != "both":
         settled(values, forms, mark)
     return Block(lines, np.ascontiguousarray(values), forms, words)
 
