@@ -127,8 +127,9 @@ class Collector:
         if bad.any():
             for i in np.flatnonzero(bad).tolist():
                 self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
-            source, ts, value, capacity, arrival = (x[~bad] for x in (source, ts, value, capacity, arrival))
-            names = [names[i] for i in np.flatnonzero(~bad).tolist()]
+            good = np.flatnonzero(~bad)
+            source, ts, value, capacity = source[good], ts[good], value[good], capacity[good]
+            arrival, names = arrival[good], [names[i] for i in good.tolist()]
         distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
         if len(distinct) < len(names):
             index = {name: i for i, name in enumerate(distinct)}

@@ -85,4 +85,4 @@ def _rounded(values: NDArray[np.float64], bounds: Bounds) -> NDArray[np.float64]
         places = (DIGITS - 1 - np.floor(np.log10(np.abs(values)))).clip(-22, 22)  # exact powers of ten
         up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
         rounded: NDArray[np.float64] = np.rint(values * up / down) / up * down
-    return rounded if bounds == (None, None) else rounded.clip(*bounds)
+    return rounded if bounds == (None, None) else np.clip(rounded, bounds[0], bounds[1])

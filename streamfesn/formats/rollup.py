@@ -68,8 +68,8 @@ class Rollup:
 
     def add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any]) -> Hours:
         """Take readings in any order; of two for the same period, the later is the newer."""
-        rows, ts = np.require(rows, np.int64, "CW"), np.require(ts, np.int64, "CW")
-        values = np.require(values, np.float64, "CW")
+        rows, ts = np.require(rows, np.int64, ["C", "W"]), np.require(ts, np.int64, ["C", "W"])
+        values = np.require(values, np.float64, ["C", "W"])
         self._cells.grow(int(rows.max(initial=-1)) + 1)
         order = None if _is_in_order(rows, ts) else _time_order(ts)
         if order is not None:
@@ -101,7 +101,8 @@ class Rollup:
 
     def periods(self) -> NDArray[np.int64]:
         """Each cell's period as it stands, in minutes."""
-        return 60 // np.maximum(self._cells["cell"]["parts"], 1).astype(np.int64)
+        parts: NDArray[np.int64] = self._cells["cell"]["parts"].astype(np.int64)
+        return 60 // np.where(parts, parts, 1)
 
     def reset(self, rows: NDArray[np.int64]) -> None:
         rows = rows[rows < len(self._cells)]
@@ -145,7 +146,7 @@ class Rollup:
         return log[: job["events"]], fate
 
     def _stores_if_any(self) -> NDArray[Any] | None:
-        """With None, numba leaves out the steps for parts, so an hourly feed never waits for them to compile."""
+        """With None, numba leaves out the steps for parts, so an hourly feed never compiles them."""
         return self._stores["store"] if len(self._stores) else None
 
 

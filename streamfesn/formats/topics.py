@@ -108,7 +108,7 @@ def _merged(one: str, other: str) -> str | None:
     """The narrowest filter that covers two overlapping ones; None if they do not overlap."""
     if one.startswith("$") != other.startswith("$"):
         return None
-    levels = []
+    levels: list[str] = []
     for a, b in zip_longest(one.split("/"), other.split("/")):
         if "#" in (a, b):
             return "/".join([*levels, "#"])

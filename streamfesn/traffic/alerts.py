@@ -222,7 +222,8 @@ class Alerts:
         used = np.isin(learned.outcome[given], (Outcome.ACCEPTED, Outcome.CORRECTED, Outcome.DUPLICATE))
         given = given[used & (newest | np.isnan(own[rows[given]]))]
         own[rows[given]] = capacity[given]
-        return rows[given]
+        noted: Rows = rows[given]
+        return noted
 
     def _look_ahead(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
         rows = rows[fleet.origins[rows] >= 0]

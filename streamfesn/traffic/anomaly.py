@@ -19,14 +19,13 @@ DEPARTS, SLEEPS, RESOLVES = 1, 2, 3
 WATCH = np.dtype(
     [
         ("hour", "i8"),  # the newest judged
-        ("value", "f4"),  # the reading of that hour
-        ("surprise", "f4"),
+        ("surprise", "f4"),  # of that hour
         ("level", "f4"),  # the cell's mean reading, lapses aside
         ("record", "f4"),  # the greatest recent departure, fading
         ("lapses", "f4", 2),  # a fading count of its lapses: all of them, and those in a busy hour
         ("hours", "u1"),  # judged so far, up to a week
         ("idle", "u1"),  # hours in a row since it went idle against the forecast; two are a lapse
-        ("busy", "?"),  # whether that began in or just after a busy hour
+        ("busy", "?"),  # whether that began in a busy hour
         ("calm", "u1"),  # ordinary hours in a row
         ("firing", "?"),
     ]
@@ -71,7 +70,7 @@ def judge(watches: Array, readings: tuple[Array, ...], threshold: float, changes
             watch.hours = min(watch.hours + 1, _WEEK)
             clipped = min(abs(value), 10 * watch.level) if watch.hours > 3 and watch.level > 0 else abs(value)
             watch.level += (clipped - watch.level) / watch.hours
-        watch.hour, watch.value, watch.surprise = ts[i], value, now
+        watch.hour, watch.surprise = ts[i], now
 
 
 @step
@@ -80,7 +79,7 @@ def _has_fallen_asleep(watch: Record, value: float, expected: float) -> Any:
     if value > _IDLE * watch.level:
         watch.idle = 0
     elif not watch.idle and watch.level > 0 and expected > _AWAKE * watch.level:
-        watch.idle, watch.busy = 1, max(expected, watch.value) > _BUSY * watch.level
+        watch.idle, watch.busy = 1, expected > _BUSY * watch.level
     elif watch.idle:
         watch.idle = min(watch.idle + 1, _WEEK)
     lapsed = watch.idle == _LAPSE

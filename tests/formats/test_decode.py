@@ -59,8 +59,13 @@ def metric(cell, **fields):
         "2026-03-02 11:00",
         "2026-03-02t09:59:59.9z",
         "2026-03-02 10:00:00 UTC",
-    ]
-    + [T, T + 0.25, T * 10**3, T * 10**6, T * 10**9, str(T)],
+        T,
+        T + 0.25,
+        T * 10**3,
+        T * 10**6,
+        T * 10**9,
+        str(T),
+    ],
 )
 def test_a_time_may_be_iso_or_an_epoch_in_any_unit(ts):
     assert read(f"{BATCH}/a", {"ts": ts, "value": 1}, zone="Europe/Rome") == [("a", T, 1)]
@@ -241,8 +246,16 @@ def test_a_waveform_with_a_bad_sample_reaches_the_classifier():
 
 @pytest.mark.parametrize(
     "payload",
-    [{"samples": [1]}, {"id": 1, "samples": []}, {"id": 1, "samples": ["1"]}, {"id": 1, "samples": [[1]]}]
-    + [{"id": 1, "samples": [1], "rate_hz": 0}, {"id": None, "samples": [1]}, [1, 2], "{"],
+    [
+        {"samples": [1]},
+        {"id": 1, "samples": []},
+        {"id": 1, "samples": ["1"]},
+        {"id": 1, "samples": [[1]]},
+        {"id": 1, "samples": [1], "rate_hz": 0},
+        {"id": None, "samples": [1]},
+        [1, 2],
+        "{",
+    ],
 )
 def test_an_unusable_response_is_refused_and_counts_as_no_reading(payload):
     rejection = refusal("streamfesn/response/c", payload)

@@ -253,3 +253,24 @@ def test_arbitrary_stamps_give_finite_hours_on_one_grid(readings, step, period):
     hours = Book(period).add([(ts * step, value) for ts, value in readings]).hours
     assert len({hour % 1 for hour in hours}) <= 1
     assert np.isfinite(list(hours.values())).all()
+
+
+@pytest.mark.parametrize("minutes", [5, 15, 30])
+@pytest.mark.parametrize("stamp", ["start", "end"])
+def test_a_lossy_feed_hours_out_of_order_leaves_no_wrong_hour(minutes, stamp):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        readings = np.array(every(minutes, 0, 48, minutes, lag=minutes * 60 * (stamp == "end")))
+        order = np.argsort(readings[:, 0] + rng.uniform(0, 8 * HOUR, len(readings)))
+        hours = Book(stamp=stamp).add(readings[order[order != 100 % len(order)]]).hours
+        assert set(hours.values()) == {60}
+        assert 40 <= len(hours) <= 47
+
+
+def test_a_cell_that_has_become_hourly_for_good_is_known_as_such():
+    book = Book().add(every(15, 0, 6, 15) + every(60, 6, 40, 60))
+    assert (book.hours, book.rollup.periods().tolist()) == (flat(0, 40, 60), [60])
+
+
+def test_a_collector_that_moves_to_the_half_hour_keeps_the_cells_grid():
+    assert hours_of(every(60, 0, 30) + every(60, 30, 70, lag=1800)) == flat(0, 70, 1)

@@ -4,9 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from streamfesn.formats.rolling.layout import HOUR, JITTER, SAME, Fate, compiled, erase, give, misfit, widen
+from streamfesn.formats.rolling.layout import (
+    HOUR,
+    JITTER,
+    SAME,
+    Fate,
+    compiled,
+    erase,
+    give,
+    misfit,
+    signed,
+    widen,
+)
 
 TRUSTED = 4  # three hours in a row, or five scattered ones
+CERTAIN = 48  # a day in a row
 _DOUBTED = 5  # three off-grid readings with hardly an hourly one between them
 MOST_ERASED = 2048  # hours: more than a fleet keeps
 
@@ -93,16 +105,20 @@ def _follow(cell: Any, drift: int) -> None:
 
 @compiled
 def _has_moved(cell: Any, ts: int) -> bool:
-    """Whether this reading and the one before, an hour apart, agree on a new time within the hour."""
-    before = np.int64(cell.stamps[0])
+    """Whether this reading and the one an hour before agree on a new time within the hour.
+
+    Parts that come out of order can look so too, but they lie among the known hours, on round minutes.
+    """
+    before = signed(cell.stamps[0])
     was_off = abs(misfit(before - cell.grid - cell.phase, HOUR)) > JITTER
-    return bool(was_off and abs(abs(ts - before) - HOUR) <= JITTER)
+    may_be_parts = before < cell.last or (cell.last > cell.first and ts % 900 == 0)
+    return bool(was_off and abs(ts - before - HOUR) <= JITTER and not may_be_parts)
 
 
 @compiled
 def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     """Adopt the new time, give the reading before this one, and return this one's hour."""
-    before = np.int64(cell.stamps[0])
+    before = signed(cell.stamps[0])
     if cell.trust < TRUSTED and cell.grid != job.offset:  # a stray had set the grid
         retract(job, log, cell)
     if cell.first:
@@ -113,7 +129,7 @@ def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     hour = before - cell.phase
     if not np.isnan(cell.values[0]) and not cell.first <= hour <= cell.last:
         _give_whole(job, log, cell, hour, cell.values[0])
-    return int(hour + (HOUR if ts > before else -HOUR))
+    return int(hour + HOUR)
 
 
 @compiled
@@ -130,7 +146,7 @@ def _is_crowded(cell: Any, ts: int) -> bool:
         gap = abs(ts - cell.stamps[k])
         if cell.trust < TRUSTED and _is_a_period(gap) and gap < HOUR // 2 + JITTER:
             return True
-        other = np.int64(cell.stamps[(k + 1) % 3])
+        other = signed(cell.stamps[(k + 1) % 3])
         if other and max(gap, abs(ts - other), abs(other - cell.stamps[k])) < HOUR - 2 * JITTER:
             return True
         halves += abs(gap - (k + 1) * HOUR // 2) < JITTER
@@ -141,12 +157,16 @@ def _is_crowded(cell: Any, ts: int) -> bool:
 def _weigh(cell: Any, ts: int, fits: bool) -> None:
     cell.doubt = max(cell.doubt - 1, 0) if fits else min(cell.doubt + 2, _DOUBTED)
     gap = abs(ts - cell.stamps[0])
-    if cell.trust < TRUSTED and cell.stamps[0] and gap > JITTER:
-        cell.trust = cell.trust + 1 + (abs(gap - HOUR) <= 2 * JITTER) if fits else 0
+    if fits and cell.stamps[0] and gap > JITTER:
+        cell.trust = min(cell.trust + 1 + (abs(gap - HOUR) <= 2 * JITTER), CERTAIN)
+    elif not fits and cell.trust < TRUSTED:
+        cell.trust = 0
 
 
 @compiled
 def _remember(cell: Any, ts: int, value: float) -> None:
+    oldest = signed(cell.stamps[2])
+    cell.strays += oldest > 0 and abs(misfit(oldest - cell.grid - cell.phase, HOUR)) > JITTER
     for k in range(2, 0, -1):
         cell.stamps[k], cell.values[k] = cell.stamps[k - 1], cell.values[k - 1]
     cell.stamps[0], cell.values[0] = ts, value

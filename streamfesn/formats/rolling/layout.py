@@ -13,6 +13,8 @@ JITTER = 290  # how far an hourly stamp may wander: less than the five minutes o
 CAPACITY = 160  # parts kept for a cell: at least 30 hours of quarters, or two hours of minutes
 SUM, MEAN, MAX = range(3)
 
+signed = cast(Callable[[Any], int], np.int64)  # for stored stamps, whose differences would wrap round
+
 
 class Fate(IntEnum):
     """What became of a reading."""
@@ -34,6 +36,7 @@ CELL = np.dtype(
         ("first", "u4"),  # the span of the hours given from one reading each
         ("last", "u4"),
         ("store", "i4"),  # its STORE, counted from 1; 0 if it never needed one
+        ("strays", "u4"),  # off-grid readings that it no longer remembers
         ("grid", "i2"),  # its hours start this many seconds after the UTC hour
         ("phase", "i2"),  # its hourly stamps come this many seconds after that
         ("parts", "u1"),  # in an hour; 0 while the cell is hourly

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfesn.formats.rolling.hourly import TRUSTED, retract, set_phase
+from streamfesn.formats.rolling.hourly import CERTAIN, TRUSTED, retract, set_phase
 from streamfesn.formats.rolling.layout import (
     CAPACITY,
     HOUR,
@@ -23,6 +23,7 @@ from streamfesn.formats.rolling.layout import (
     erase,
     give,
     misfit,
+    signed,
     widen,
 )
 
@@ -30,22 +31,23 @@ _PROVEN = 3  # complete hours that settle a cell's period
 # Hours in a row that show a longer period: before the parts began, while their period is in doubt,
 # and once it is settled, when a feed that loses the same parts for a while is the likelier cause.
 _RUN_BEFORE, _RUN_UNPROVEN, _RUN_PROVEN = 2, 4, 8
+_RUN_FOR_GOOD = 24  # single readings, after which the cell is hourly again and its parts are let go
 
 
 @compiled
 def begin_parts(job: Any, log: Any, cell: Any, store: Any, ts: int) -> None:
     """Take the readings that an hourly cell remembers as parts. `ts` is the stamp about to be added."""
     store.count = store.proof = store.first = store.last = store.dropped = store.whole = 0
-    if cell.trust < TRUSTED or (cell.grid != job.offset and cell.last - cell.first < 24 * HOUR):
+    if cell.trust < (CERTAIN if cell.strays or cell.grid != job.offset else TRUSTED):
         retract(job, log, cell)
         cell.grid, cell.phase = job.offset, 0
     cell.parts = job.parts or 2
     for k in range(3):
-        for other in (np.int64(cell.stamps[(k + 1) % 3]), ts):
+        for other in (signed(cell.stamps[(k + 1) % 3]), ts):
             cell.parts = job.parts or max(cell.parts, _parts_at(abs(other - cell.stamps[k])))
     for k in range(3):
         if cell.stamps[k]:
-            stamp = np.int64(cell.stamps[k])
+            stamp = signed(cell.stamps[k])
             _insert(job, cell, store, _position(store, stamp), stamp, cell.values[k])
     _judge_all(job, log, cell, store)
 
@@ -61,8 +63,9 @@ def add_part(job: Any, log: Any, cell: Any, store: Any, ts: int, value: float) -
     if known and (value == store.values[i] or np.float32(value) == store.former[i]):
         store.whole = 0
         return Fate.DUPLICATE
-    continues_history = store.whole == hour - HOUR and abs(misfit(ts - cell.latest, HOUR)) < SAME
-    if continues_history and i < store.count and _hour(job, cell, store.stamps[i]) == hour:
+    in_history = store.whole == hour - HOUR and abs(misfit(ts - cell.latest, HOUR)) < SAME
+    has_parts = i < store.count and _hour(job, cell, store.stamps[i]) == hour
+    if in_history and has_parts and (known or (hour < store.first and cell.last - cell.first >= 24 * HOUR)):
         store.whole = hour  # an hourly history has run into the live parts: this is no part
         if np.isnan(value):
             return Fate.MISSING
@@ -157,13 +160,13 @@ def _insert(job: Any, cell: Any, store: Any, i: int, ts: int, value: float) -> N
     store.count += 1
     store.stamps[i], store.values[i], store.former[i], store.touched[i] = ts, value, np.nan, store.clock
     hour = _hour(job, cell, ts)
-    store.given[i] = cell.first <= hour <= cell.last and not store.first <= hour <= store.last
+    store.given[i] = cell.first <= hour <= cell.last and not store.first <= hour <= store.dropped
 
 
 @compiled
 def _evict(job: Any, cell: Any, store: Any) -> None:
     """Drop a quarter of the parts, in whole hours, those longest untouched."""
-    until, high = 0, np.int64(store.clock)
+    until, high = 0, signed(store.clock)
     while until < high:  # bisect for the lower quartile
         middle, older = (until + high) // 2, 0
         for k in range(CAPACITY):
@@ -194,7 +197,7 @@ def _refine(job: Any, log: Any, cell: Any, store: Any, i: int) -> None:
     """Adopt a shorter period: on one gap beside part `i`, or on two in a row once the period is settled."""
     parts = before = 0
     for k in range(max(i - 2, 0), min(i + 2, store.count - 1)):
-        found = _parts_at(np.int64(store.stamps[k + 1]) - store.stamps[k])
+        found = _parts_at(signed(store.stamps[k + 1]) - store.stamps[k])
         if found == before or (i - 1 <= k <= i and store.proof < _PROVEN):
             parts = max(parts, found)
         before = found
@@ -221,7 +224,7 @@ def _is_astray(cell: Any, store: Any, i: int) -> bool:
     """Whether part `i` is out of step with both of the parts before it."""
     period = HOUR // cell.parts
     for k in range(max(i - 2, 0), i):
-        if abs(misfit(np.int64(store.stamps[i]) - store.stamps[k], period)) <= max(SAME, period // 6):
+        if abs(misfit(signed(store.stamps[i]) - store.stamps[k], period)) <= max(SAME, period // 6):
             return False
     return i > 0
 
@@ -232,7 +235,7 @@ def _rolled(job: Any, store: Any, start: int, stop: int, skip: int) -> tuple[int
     parts = stop - start - (skip >= 0)
     if 60 % parts:
         return 0, np.nan
-    period, due, total, most = HOUR // parts, np.int64(store.stamps[start + (skip == start)]), 0.0, -np.inf
+    period, due, total, most = HOUR // parts, signed(store.stamps[start + (skip == start)]), 0.0, -np.inf
     for k in range(start, stop):
         if k != skip:
             if abs(store.stamps[k] - due) > max(SAME, period // 6):
@@ -263,7 +266,7 @@ def _judge(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, cha
     given = 0
     for k in range(start, stop):
         given = max(given, store.given[k])
-    on_phase = abs(misfit(np.int64(store.stamps[start]) - cell.grid - cell.phase, HOUR)) <= JITTER
+    on_phase = abs(misfit(signed(store.stamps[start]) - cell.grid - cell.phase, HOUR)) <= JITTER
     complete = parts == cell.parts or (parts > cell.parts and job.parts == 0)
     if complete or (parts == given and (parts > 1 or (parts == 1 and on_phase))):
         _settle(job, log, cell, store, start, stop, parts, value, changed or parts != given)
@@ -311,30 +314,31 @@ def _is_alike(job: Any, cell: Any, store: Any, i: int, parts: int, stamp: int) -
 @compiled
 def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, changed: bool) -> bool:
     """Give an hour with too few parts, and its like on either side, if they make a long enough run."""
-    parts, stamp, low, high = stop - start, np.int64(store.stamps[start]), start, stop
-    needed = _RUN_PROVEN if _is_proven(job, store) else _RUN_UNPROVEN
-    if parts == 1 and _hour(job, cell, stamp) < store.first and _is_proven(job, store):
+    parts, stamp, low, high = stop - start, signed(store.stamps[start]), start, stop
+    on_the_hour = abs(misfit(stamp - cell.grid, HOUR)) <= JITTER
+    needed = _RUN_UNPROVEN if on_the_hour and store.proof <= 1 else _RUN_PROVEN  # a stray can make one hour
+    if parts == 1 and on_the_hour and _hour(job, cell, stamp) < store.first and _is_proven(job, store):
         needed = _RUN_BEFORE
     elif job.parts:
         return False
-    while low and start - low < needed * parts and _is_alike(job, cell, store, low - 1, parts, stamp):
+    while low and start - low < _RUN_FOR_GOOD * parts and _is_alike(job, cell, store, low - 1, parts, stamp):
         low -= parts
     while high < store.count and _is_alike(job, cell, store, high, parts, stamp):
         high += parts
     if high - low < needed * parts:
         return False
     is_live = high == store.count and needed != _RUN_BEFORE
-    if is_live and store.proof < _PROVEN:
+    if is_live and store.proof == 1:
         _retract_rolled(job, log, cell, store)
     for k in range(low, high, parts):
         news = store.given[k] != parts or (changed and k == start)
         _settle(job, log, cell, store, k, k + parts, parts, _rolled(job, store, k, k + parts, -1)[1], news)
     if is_live and parts > 1:
         cell.parts = parts
-    elif is_live:
+    elif is_live and high - low >= _RUN_FOR_GOOD:
         job.abandoned += open_hours(job, cell, store, store.clock)
-        cell.parts, cell.trust, cell.doubt = 0, TRUSTED, 0
+        cell.parts, cell.trust, cell.doubt = 0, CERTAIN, 0
         cell.stamps[1] = cell.stamps[2] = 0
         cell.stamps[0], cell.values[0] = store.stamps[high - 1], store.values[high - 1]
-        set_phase(cell, np.int64(cell.stamps[0]))
+        set_phase(cell, signed(cell.stamps[0]))
     return True
