@@ -325,6 +325,8 @@ def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, 
         low -= parts
     while high < store.count and _is_alike(job, cell, store, high, parts, stamp):
         high += parts
+    if needed == _RUN_UNPROVEN and high > stop:  # it came out of order, so more parts may be on their way
+        needed = _RUN_PROVEN
     if high - low < needed * parts:
         return False
     is_live = high == store.count and needed != _RUN_BEFORE
