@@ -26,6 +26,7 @@ def command(
     horizon: Annotated[int | None, _option("H", "Hours to forecast, up to 168; default: 24.")] = None,
     last: Annotated[int | None, _option("HOURS", "Score only each cell's last HOURS.", min=1)] = None,
     forecasts: Annotated[Path | None, _option("OUT.csv", "Write the scored forecasts here.")] = None,
+    report: Annotated[Path | None, _option("OUT.html", "Write the scores here, with charts.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every score as JSON.")] = False,
     level: Annotated[float | None, _option("SHARE", "Level of the intervals; default: 0.9.")] = None,
     country: Annotated[str | None, _option("CODE", "Country of the public holidays, such as IT.")] = None,
@@ -42,6 +43,7 @@ def command(
     from streamfesn.formats.traffic_files import read_traffic
     from streamfesn.traffic.backtest import backtest
     from streamfesn.traffic.settings import ForecastSettings
+    from streamfesn.web.reports import check_destination, write_backtest
 
     streams = load_settings(config).engine.streams
     if stream not in streams:
@@ -58,6 +60,8 @@ def command(
     options = msgspec.structs.replace(options, timezone=settings.timezone, rollup=rollup)
     if forecasts and forecasts.exists() and any(f.exists() and forecasts.samefile(f) for f in files):
         raise InputError(f"--forecasts {forecasts} is also an input, and would be overwritten")
+    if report:
+        check_destination(report, [*files, forecasts, config])
 
     readings = read_traffic(files, options)
     with ExitStack() as stack:
@@ -65,6 +69,8 @@ def command(
         advance = stack.enter_context(progress_bar(len(readings)))
         result = backtest(readings, settings, last, out.add if out else None, advance)
 
+    if report:
+        write_backtest(report, files, result)
     if json:
         sys.stdout.buffer.write(msgspec.json.encode(msgspec.structs.replace(result, examples=[])) + b"\n")
     else:

@@ -1,6 +1,7 @@
 """`streamfesn crossval`: how well a labelled set can be learned."""
 
 import sys
+from pathlib import Path
 from statistics import pstdev
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from streamfesn.cli._circuit_options import (
     Good,
     Preset,
     circuit_settings,
+    option,
     progress_bar,
     read_labelled,
 )
@@ -28,6 +30,7 @@ def command(
     repeats: Annotated[int, typer.Option(min=1, max=1000, help="Times that the set is split afresh.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Of the splits.")] = 0,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    report: Annotated[Path | None, option("OUT.html", "Write the figures here, with charts.")] = None,
     good: Good = None,
     preset: Preset = None,
     channel: Channel = None,
@@ -37,11 +40,16 @@ def command(
 ) -> None:
     """Cross-validate the classifier on labelled waveforms or feature vectors, with a confusion table."""
     from streamfesn.circuits.crossval import cross_validate
+    from streamfesn.web.reports import check_destination, write_crossval
 
+    if report:
+        check_destination(report, [*files, config])
     settings = circuit_settings(config, circuit, good=good, preset=preset)
     captures, labels = read_labelled(files, channel, encoding)
     with progress_bar("Cross-validating", folds * repeats) as advance:
         result = cross_validate(captures, labels, settings, folds, repeats, seed, advance)
+    if report:
+        write_crossval(report, files, result, captures, labels, settings)
     if json:
         sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
     else:

@@ -1,28 +1,85 @@
-"""The JSON API."""
+"""The JSON API. docs/status-page.md describes each answer."""
 
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
+from streamfesn.circuits.station import Trace
+from streamfesn.daemon.http.cells import CellDetail, Found, Order, search
 from streamfesn.daemon.view import View
 from streamfesn.engine.summary import Ranking, Summary
 from streamfesn.errors import InputError
+from streamfesn.traffic.alerts import Kind
+
+T = TypeVar("T")
+Query = dict[str, str]
 
 _MOST_RANKED = 1000
 
 
-def status(view: View, query: dict[str, str]) -> dict[str, Any]:
+class NotFound(InputError):
+    """The query names a cell, circuit or response that is not there."""
+
+
+def status(view: View, query: Query) -> dict[str, Any]:
     with view.engine() as engine:
-        return {"health": view.health} | msgspec.structs.asdict(Summary.of(engine))
+        summary = Summary.of(engine)
+        zones = {name: stream.fleet.settings.timezone for name, stream in engine.streams.items()}
+    return {"health": view.health, "now": time.time(), "timezones": zones} | msgspec.structs.asdict(summary)
 
 
-def ranking(view: View, query: dict[str, str]) -> Ranking:
+def ranking(view: View, query: Query) -> Ranking:
+    count = _count(query)
+    with view.engine() as engine:
+        return Ranking.of(engine.stream(query.get("stream")), count)
+
+
+def cells(view: View, query: Query) -> Found:
+    alert, order = _choice(query, "alert", Kind), _choice(query, "order", Order) or "congestion"
+    return search(view, query.get("stream"), query.get("q", ""), alert, order, _count(query))
+
+
+def cell(view: View, query: Query) -> CellDetail:
+    with view.engine() as engine:
+        stream = engine.stream(query.get("stream"))
+        return CellDetail.of(stream, _named(query, "cell", stream.fleet.find))
+
+
+def circuit(view: View, query: Query) -> dict[str, Any]:
+    with view.engine() as engine:
+        station = _named(query, "circuit", engine.stations.get)
+        good, frozen = station.settings.good, station.frozen
+        return {"stats": station.stats(), "good": good, "frozen": frozen, "recent": station.recent()}
+
+
+def trace(view: View, query: Query) -> Trace:
+    with view.engine() as engine:
+        return _named(query, "id", _named(query, "circuit", engine.stations.get).trace)
+
+
+def _count(query: Query) -> int:
     count = query.get("count", "20")
     if not (count.isdecimal() and len(count) < 9 and 1 <= int(count) <= _MOST_RANKED):
         raise InputError(f"count must be from 1 to {_MOST_RANKED}")
-    with view.engine() as engine:
-        return Ranking.of(engine.stream(query.get("stream")), int(count))
+    return int(count)
 
 
-ENDPOINTS: dict[str, Callable[[View, dict[str, str]], Any]] = {"/api/status": status, "/api/ranking": ranking}
+def _choice(query: Query, key: str, literal: object) -> Any:
+    if key in query and query[key] not in get_args(literal):
+        raise InputError(f"{key} must be one of {', '.join(get_args(literal))}")
+    return query.get(key)
+
+
+def _named(query: Query, key: str, find: Callable[[str], T | None]) -> T:
+    if key not in query:
+        raise InputError(f"the query needs `{key}`")
+    if (found := find(query[key])) is None:
+        raise NotFound(f"nothing is kept for the {key} {query[key]!r:.300}")
+    return found
+
+
+ENDPOINTS: dict[str, Callable[[View, Query], Any]] = {
+    f"/api/{endpoint.__name__}": endpoint for endpoint in (status, ranking, cells, cell, circuit, trace)
+}

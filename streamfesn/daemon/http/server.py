@@ -16,6 +16,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from streamfesn.daemon.http import api, metrics
 from streamfesn.daemon.view import NotReady, View
 from streamfesn.errors import InputError
+from streamfesn.web.document import status_page
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class Reply(NamedTuple):
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
+    policy: str = "default-src 'none'"  # the Content-Security-Policy
 
 
 def _check(passed: bool, otherwise: str) -> Reply:
@@ -36,6 +38,9 @@ def _check(passed: bool, otherwise: str) -> Reply:
 
 def route(view: View, path: str, query: dict[str, str]) -> Reply:
     health = view.health
+    if path == "/":
+        page = status_page()
+        return Reply(page.html, "text/html; charset=utf-8", policy=page.policy)
     if path == "/healthz":
         return _check(not health.problems, "\n".join(health.problems))
     if path == "/readyz":
@@ -76,7 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         except NotReady:
             reply = _check(False, "starting")
         except InputError as error:
-            reply = Reply(f"{error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+            status = HTTPStatus.NOT_FOUND if isinstance(error, api.NotFound) else HTTPStatus.BAD_REQUEST
+            reply = Reply(f"{error}\n".encode(), status=status)
         except Exception:
             log.exception("cannot answer %.200r", self.path)
             reply = Reply(b"internal error\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
@@ -84,6 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))
         self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Content-Security-Policy", f"{reply.policy}; frame-ancestors 'none'")
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         if self.command == "GET":

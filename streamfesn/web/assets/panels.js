@@ -1,0 +1,122 @@
+// The parts that the status page and the reports share. A tone is "good", "warn", "bad" or "plain".
+
+const MOST_TINT = 55; // per cent of its colour behind a count of the confusion table, which leaves it legible
+
+const empty = (...text) => html("p.empty", text);
+const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
+const heading = (title, note) => html("header", html("h2", title), note && html("p.muted", note));
+const card = (title, note, ...content) => html("section.card", heading(title, note), content);
+const banner = (...parts) => html("header.top", html("div", html("span.brand", "streamfesn"), parts));
+const fromOne = (values) => values.map((_, i) => i + 1);
+const versus = (share) => (!known(share) ? "plain" : share < 1 ? "good" : "warn");
+const matches = (name, search) => name.toLowerCase().includes(search.trim().toLowerCase());
+
+function tile(title, value, note, tone = "plain") {
+  return html("div.tile", html("h2", title), html(`p.value.${tone}`, value), html("p.muted", note));
+}
+
+// `columns` are [heading, row => content, classes]. Long and wide tables scroll inside their box.
+function table(columns, rows, isCurrent = () => false) {
+  const head = columns.map(([title, , classes]) => html("th", { class: classes }, title));
+  const line = (row) =>
+    html("tr", { "aria-current": isCurrent(row) }, columns.map(([, of, classes]) => html("td", { class: classes }, of(row))));
+  return html("div.scroll", html("table.list", html("thead", html("tr", head)), html("tbody", rows.map(line))));
+}
+
+function facts(pairs) {
+  return html("dl.facts", pairs.filter(Boolean).map(([term, value]) => html("div", html("dt", term), html("dd", value))));
+}
+
+function meter(share, tone, text) {
+  const width = `${100 * Math.max(0, Math.min(share, 1))}%`;
+  return html("span.meter", html("span", html(`i.${tone}`, { style: { width } })), text);
+}
+
+function searchBox(label, onInput) {
+  const input = (event) => onInput(event.target.value);
+  return html("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 256, spellcheck: "false", input });
+}
+
+// `readings` is {ts, value} and `forecast` {ts, yhat, lower, upper}. An hour that either lacks is a gap in it.
+function trafficChart({ readings, forecast, level, capacity, time, ...options }) {
+  const [first, last] = [Math.min(...readings.ts, ...forecast.ts), Math.max(...readings.ts, ...forecast.ts)];
+  const slot = (ts) => Math.round((ts - first) / HOUR);
+  const x = Array.from({ length: slot(last) + 1 }, (_, i) => first + i * HOUR);
+  const hourly = (ts, values) => {
+    const spread = x.map(() => null);
+    ts.forEach((t, i) => (spread[slot(t)] = values[i]));
+    return spread;
+  };
+  const [step, yhat, lower, upper] = ["step", "yhat", "lower", "upper"].map((key) => hourly(forecast.ts, forecast[key]));
+  return chart({
+    label: "Readings and forecast by the hour",
+    x,
+    axis: timeAxis(time),
+    zero: true,
+    more: (i) => known(step[i]) && `${plural(step[i], "hour")} ahead`,
+    series: [
+      { name: "Reading", style: "actual", values: hourly(readings.ts, readings.value) },
+      { name: "Forecast", style: "model", values: yhat },
+      { name: `${exactPercent(level)} interval`, style: "model", lower, upper },
+      { name: "Capacity", style: "limit", level: capacity },
+    ],
+    ...options,
+  });
+}
+
+function horizonChart(label, series, options) {
+  const axis = countAxis("Hours ahead", (h) => `${plural(h, "hour")} ahead`);
+  return chart({ label, x: fromOne(series[0].values), axis, series, ...options });
+}
+
+function errorChart(model, daily, weekly, options) {
+  const series = [
+    { name: "Model", style: "model", values: model },
+    { name: "Same hour yesterday", style: "naive", values: daily },
+    { name: "Same hour last week", style: "other", values: weekly },
+  ];
+  return horizonChart("Error by hours ahead", series, { zero: true, ...options });
+}
+
+function coverageChart(coverage, level, options) {
+  const series = [
+    { name: "Inside the interval", style: "model", values: coverage },
+    { name: "Aim", style: "other", level },
+  ];
+  return horizonChart("Coverage by hours ahead", series, { format: exactPercent, ...options });
+}
+
+// Lines over a class's envelope, {label, lower, upper}.
+function responseChart(lines, { label, lower, upper }, options) {
+  const envelope = { name: known(label) ? ["Envelope of ", named(label)] : "", style: "model", lower, upper };
+  const axis = countAxis("Sample", (i) => `Sample ${count(i)}`);
+  const series = [...lines, envelope];
+  return chart({ label: "Response over its envelope", x: fromOne(lines[0].values), axis, series, ...options });
+}
+
+// `counts` is [truth][label given], both in the order of `classes`.
+function confusionTable(classes, counts) {
+  const line = (row, truth) => {
+    const total = sum(row);
+    const entry = (n, given) => {
+      if (!n) return html("td.none", "·");
+      const title = `${spelled(classes[truth])} labelled ${spelled(classes[given])}: ${count(n)} (${percent(n / total)})`;
+      const style = { "--tint": `${MOST_TINT * Math.sqrt(n / total)}%` };
+      return html(given === truth ? "td.right" : "td.wrong", { title, style }, count(n));
+    };
+    const recall = html("td.recall", percent(total ? row[truth] / total : null));
+    return html("tr", html("th", { scope: "row" }, named(classes[truth])), row.map(entry), recall);
+  };
+  const head = html("tr", html("td"), classes.map((name) => html("th", { scope: "col" }, named(name))), html("th.recall", "Right"));
+  return html("div.scroll", html("table.confusion", html("thead", head), html("tbody", counts.map(line))));
+}
+
+// Starts a report, and gives its data.
+function openReport(title) {
+  const data = JSON.parse(document.getElementById("data").textContent);
+  const more = data.files.length > 1 ? ` and ${count(data.files.length - 1)} more` : "";
+  const source = data.files[0] === "-" ? "standard input" : data.files[0];
+  document.title = `${title} of ${spelled(source)}${more}`;
+  document.body.append(banner(html("h1", `${title} of `, named(source), more)));
+  return data;
+}

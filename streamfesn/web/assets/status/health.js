@@ -1,0 +1,43 @@
+// The daemon's own condition.
+
+function healthView() {
+  const element = region("div.stack");
+  return { element, load: async (status) => () => element.draw(healthCards, status) };
+}
+
+function healthCards({ health, now, last_arrival: arrival, messages, rejections, streams }) {
+  const counts = (byName) => Object.entries(byName).map(([name, n]) => [name.replaceAll("_", " "), count(n)]);
+  const trouble = (term, n) => [term, html(n ? "span.bad" : "span", count(n))];
+  const ledger = (title, pairs) => html("section.card.ledger", heading(title), facts(pairs));
+  const megabytes = (bytes) => (bytes < 1e9 ? `${count(bytes / 1e6)} MB` : `${count(bytes / 1e9)} GB`);
+  return [
+    html(
+      "div.tiles",
+      tile("Broker", health.connected ? "Connected" : "Not connected", "", health.connected ? "good" : "bad"),
+      tile("Last message", known(arrival) ? `${duration(now - arrival)} ago` : "None yet", ""),
+      tile("Backlog", count(health.backlog), "messages stored, not yet processed"),
+      tile("Outbox", count(health.waiting_forecasts + health.waiting_events), "not yet confirmed by the broker"),
+      health.disk_writable
+        ? tile("Store", megabytes(health.store_bytes), `${megabytes(health.free_bytes)} free`)
+        : tile("Store", "Not writable", `${megabytes(health.free_bytes)} free`, "bad"),
+    ),
+    html(
+      "div.gallery",
+      ledger("Messages", [
+        ...counts(messages),
+        ...counts(rejections).map(([kind, n]) => [`rejections for ${kind}`, n]),
+        ["in quarantine", count(health.quarantined)],
+        ...counts(health.published).map(([kind, n]) => [`${kind}s published`, n]),
+      ]),
+      ledger("Losses and faults", [
+        trouble("sessions lost", health.sessions_lost),
+        trouble("dropped by the broker", health.broker_drops),
+        trouble("publishes denied", health.refused_publishes),
+        trouble("subscriptions denied", health.refused_subscriptions),
+        trouble("events dropped", health.dropped_events),
+        trouble("engine failures", health.engine_failures),
+      ]),
+      Object.entries(streams).map(([name, stream]) => ledger(["Readings of ", named(name)], counts(stream.readings))),
+    ),
+  ];
+}

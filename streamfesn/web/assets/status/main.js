@@ -1,0 +1,111 @@
+// The status page's course: the address names a view, which is loaded again every few seconds.
+//
+// A view is {element, load(status)}. `load` asks the API, and gives the function that draws the answers.
+
+const REFRESH = 5000; // milliseconds
+const RETRY = 1000; // while the daemon starts
+const PATIENCE = 30000; // a large snapshot or backfill keeps the engine busy for some seconds
+
+const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => known(value) && value !== ""));
+const address = (fields) => `#${query(fields)}`;
+
+function link(fields, isCurrent, ...content) {
+  return html("a", { href: address(fields), "aria-current": isCurrent }, content);
+}
+
+// A refusal throws an error with its `status`. The path is relative, so a proxy may serve us under a prefix.
+async function ask(path, fields = {}) {
+  const reply = await fetch(`api/${path}?${query(fields)}`, { signal: AbortSignal.timeout(PATIENCE) });
+  if (reply.ok) return reply.json();
+  throw Object.assign(new Error((await reply.text()).trim()), { status: reply.status });
+}
+
+// Null for a cell, circuit or response that is not there.
+function find(path, fields) {
+  return ask(path, fields).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+}
+
+function messageView(text) {
+  return { element: html("div.card", empty(text)), load: async () => () => {} };
+}
+
+// The view that the address names, as the function that makes it and that function's argument.
+function chosenView(status) {
+  const { view, stream, circuit } = place();
+  const [streams, circuits] = [Object.keys(status.streams), Object.keys(status.circuits)];
+  const busy = streams.find((name) => status.streams[name].cells);
+  if (view === "health") return [healthView];
+  if (circuit) return [circuitView, circuit];
+  if (stream) return streams.includes(stream) ? [streamView, stream] : [messageView, "There is no such stream."];
+  if (view === "circuits" || !streams.length || (!busy && circuits.length)) {
+    return circuits.length === 1 ? [circuitView, circuits[0]] : [circuitsView];
+  }
+  return [streamView, busy ?? streams[0]];
+}
+
+function tabs(streams, circuits, kind, name) {
+  const onCircuits = [circuitsView.name, circuitView.name].includes(kind);
+  const title = (stream) => (streams.length > 1 ? named(stream) : "Traffic");
+  return [
+    streams.map((stream) => link({ stream }, kind === streamView.name && stream === name, title(stream))),
+    link({ view: "circuits" }, onCircuits, "Circuits", circuits.length > 0 && badge(circuits.length)),
+    link({ view: "health" }, kind === healthView.name, "Health"),
+  ];
+}
+
+const [navigation, condition, notices, content] = [region("nav"), region("div.condition"), region("div.notices"), html("div")];
+const conditionLink = (text, tone) => link({ view: "health" }, false, badge(text, tone));
+const noticeList = (texts) => texts.map((text) => html("p.notice", { role: "alert" }, text));
+let [current, turn, timer, answered] = [null, 0, null, null];
+
+function showCondition(text, tone, problems = []) {
+  condition.draw(conditionLink, text, tone);
+  notices.draw(noticeList, problems);
+}
+
+function enter(make, argument) {
+  if (current?.make === make && current.argument === argument) return;
+  current = { make, argument, ...make(argument) };
+  content.replaceChildren(current.element);
+}
+
+async function refresh() {
+  const mine = ++turn; // the answers to an older turn are dropped
+  let wait = REFRESH;
+  clearTimeout(timer);
+  try {
+    const status = await ask("status");
+    if (mine !== turn) return;
+    const [make, argument] = chosenView(status);
+    enter(make, argument);
+    navigation.draw(tabs, Object.keys(status.streams), Object.keys(status.circuits), make.name, argument);
+    const drawView = await current.load(status);
+    if (mine !== turn) return;
+    const { ready, problems } = status.health;
+    if (problems.length) showCondition("Unhealthy", "bad", problems.map(spelled));
+    else showCondition(ready ? "Healthy" : "Starting", ready ? "good" : "warn");
+    drawView();
+    const subject = place().cell ?? place().circuit;
+    document.title = subject ? `${spelled(subject)} · streamfesn` : "streamfesn";
+    answered = new Date();
+  } catch (error) {
+    if (mine !== turn) return;
+    if (error.status === 503 && error.message === "starting") {
+      showCondition("Starting", "warn");
+      enter(messageView, "The daemon is loading its state. A first start also compiles the models, which can take a minute.");
+      wait = RETRY;
+    } else if (error.status === 400) {
+      showCondition("Bad link", "warn", [`This address cannot be shown: ${spelled(error.message)}`]);
+    } else {
+      const since = answered ? ` What is shown is from ${answered.toLocaleString()}.` : "";
+      showCondition("No answer", "bad", [`The daemon does not answer (${error.message}).${since}`]);
+    }
+  }
+  timer = setTimeout(() => document.hidden || refresh(), wait);
+}
+
+document.body.append(banner(navigation, condition), html("main", notices, content));
+addEventListener("hashchange", refresh);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+refresh();
