@@ -53,6 +53,7 @@ _TRAFFIC_FLAGS: dict[str, Any] = {
         Literal["point", "comma"] | None, typer.Option(help="Decimal mark, where 1,234 could be either.")
     ],
     "sheet": Annotated[str | None, _text("NAME", "Sheet of a workbook.")],
+    "minimum": Annotated[float, typer.Option(metavar="VALUE", help="Lower values are skipped.")],
 }
 
 

@@ -20,6 +20,7 @@ class FileOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     stamp: Literal["start", "end"] | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
+    minimum: float = 0.0  # lower values are skipped
 
     def __post_init__(self) -> None:
         try:

@@ -28,7 +28,7 @@ class WaveformFile(Struct):
 
 
 def read_waveforms(path: Path, channel: str | None = None, encoding: str | None = None) -> list[Waveform]:
-    """In a folder or an archive, a file's own folder is the label of what has no other."""
+    """In a folder or an archive, a file's own folder is its label, unless it has a column of labels."""
     skips = Skips()
     waveforms = [
         waveform for file in waveform_files(path, channel, encoding, skips) for waveform in file.waveforms
@@ -50,8 +50,9 @@ def waveform_files(
             else:
                 form = read_capture(grid, channel, own)
                 waveforms = [Waveform(name, *form.evenly_sampled())]
-        for waveform in waveforms:
-            waveform.label = waveform.label or fields.tidy(source.inner.parent.name) or None
+        if isinstance(form, Capture) or form.label is None:
+            for waveform in waveforms:
+                waveform.label = fields.tidy(source.inner.parent.name) or None
         skips.merge(own, source.name)
         yield WaveformFile(source.name, waveforms, form)
 

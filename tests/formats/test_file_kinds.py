@@ -71,7 +71,7 @@ KINDS = {
             pl.col("cell").cast(pl.Categorical), pl.col("ts").dt.epoch("ms"), tags=pl.Series([["x"], []])
         )
     ),
-    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "json lines": "\n".join(map(json.dumps, [*RECORDS, RECORDS[0] | {"cell": "B", "value": float("nan")}])),
     "json array": json.dumps(RECORDS, indent=1),
     "json wrapped": json.dumps(
         {"cell": "007", "data": [{"ts": t, "value": str(v)} for _, t, v in ROWS]}, indent=1

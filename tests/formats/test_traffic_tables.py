@@ -65,6 +65,9 @@ LAYOUTS = {
         "NE_ID,NE_NAME,INIT_TIME,TIME_OFFSET,GRAN_PERIOD,LOCATION,AirMacDLByte(Kbytes)",
         "1{site},eNB,{ts}:00,+00:00,60,{cell},{value}",
     ),
+    "a total of the hours too": table(
+        "date,hour,cell,value", "2026-03-14,{hour}.0,{cell},{value}", "Total,420,,9"
+    ),
     "wide": f"time,A1,B2\n{T1},1234.5,7\n{T2},0.25,8\n",
     "wide with a total and notes": f",A1,B2,Total,Notes\n{T1},1234.5,7,1241.5,ok\n{T2},0.25,8,8.25,\n",
     "wide with a date and an hour": "Date,Hour,A1,B2\n14/03/2026,10,1234.5,7\n14/03/2026,11,0.25,8\n",
@@ -197,6 +200,12 @@ def test_gaps_are_left_out_and_bad_values_are_reported(tmp_path, caplog):
     assert [value for _, _, value in hours(saved(tmp_path, content))] == [2, 3, 4]
     for report in ("negative: 1", "row 8", "too large: 2", "not numbers: 2"):
         assert report in caplog.text
+
+
+def test_a_lower_minimum_lets_negative_values_in(tmp_path):
+    assert hours(saved(tmp_path, f"cell,ts,value\nA,{T1},-110\nB,{T1},-999\n"), minimum=-150) == [
+        ("A", T1, -110)
+    ]
 
 
 def test_a_later_value_stands_unless_it_was_seen_before(tmp_path, caplog):

@@ -136,6 +136,8 @@ def _json_lines(source: Source, encoding: str | None) -> Iterator[bytes]:
         first = next(parts)
         by_line = re.match(rb"\s*\{.*\}\s*\n", first)
         for part in itertools.chain([first], parts) if by_line else [first + file.read().encode()]:
+            if b"NaN" in part or b"Infinity" in part:  # no JSON, but Python writes them
+                part = re.sub(rb'(":\s*)(NaN|-?Infinity)', rb'\1"\2"', part)
             if by_line and not re.search(rb"\[\s*\{", by_line[0]):
                 yield part
             else:

@@ -1,15 +1,15 @@
 """Finds a traffic table's header, and which of its columns hold the time, the cell and the values."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import filterfalse
 
 from msgspec import Struct
 
 from streamfesn.errors import InputError
 from streamfesn.formats.file_options import FileOptions
 from streamfesn.formats.files import fields, headings
-from streamfesn.formats.files.fields import listed, mostly, pick
+from streamfesn.formats.files.fields import listed, pick
 from streamfesn.formats.files.grids import Grid
 from streamfesn.formats.files.header import find_header
 from streamfesn.formats.files.stamps import minutes_in
@@ -42,14 +42,18 @@ class _Columns:
     def __init__(self, names: list[str], rows: list[list[str]]) -> None:
         self.names, self.rows = names, rows
         sample = rows[:: len(rows) // max(_SAMPLED_FIELDS // len(names), _SAMPLED_ROWS) or 1]
-        self.filled = [
-            list(filterfalse(fields.is_gap, dict.fromkeys(column))) for column in zip(*sample, strict=True)
-        ]
+        self.filled = [Counter(column) for column in zip(*sample, strict=True)]
+        for counts in self.filled:
+            for gap in list(filter(fields.is_gap, counts)):
+                del counts[gap]
         self.blank = [not any(row[n] for row in rows) for n in range(len(names))]
         self.free = dict.fromkeys(range(len(names)))  # an ordered set
 
     def hold(self, column: int, test: Callable[[str], object]) -> bool:
-        return mostly(bool(test(field)) for field in self.filled[column][:9])
+        """Whether most of its fields pass, gaps aside."""
+        return (
+            sum(count if test(field) else -count for field, count in self.filled[column].most_common(9)) > 0
+        )
 
     def numeric(self, column: int) -> bool:
         return not self.filled[column] or self.hold(column, fields.is_number)
@@ -77,7 +81,7 @@ class _Columns:
 def find_layout(grid: Grid, options: FileOptions) -> Layout:
     header, body = (0, 1) if grid.named else find_header(grid.head)
     names = [str(n + 1) for n in range(len(grid.head[0]))] if header is None else grid.head[header]
-    rows = [row for row in grid.head[body:] if any(row) and row != names]
+    rows = [row for row in grid.head[body:] if any(row) and row != names and not fields.is_total(row[0])]
     if not rows:
         raise InputError("there are no readings below its header")
     fullest = max(sum(map(bool, row)) for row in rows)
@@ -179,7 +183,7 @@ def _has_clock(field: str) -> bool:
 
 
 def _is_hour(field: str) -> bool:
-    return re.fullmatch(r"\d{1,2}(\.0)?[h时]?|[012]?\d[0-5]\d|0\.\d+", field) is not None
+    return re.fullmatch(r"\d{1,2}(\.\d+)?([eE]\+?0\d|[h时])?|[012]?\d[0-5]\d", field) is not None
 
 
 def _is_whole_epoch(field: str) -> bool:

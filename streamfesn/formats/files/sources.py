@@ -20,7 +20,7 @@ from typing import IO, Any, NamedTuple
 from streamfesn.errors import InputError
 
 MAX_EXPANSION = 500  # counter files shrink up to about 100 times; a bomb, 1,000 times or more
-SMALL_BYTES = 64 << 20  # whatever its ratio, this much is harmless
+SMALL_BYTES = 16 << 20  # whatever its ratio, this much is harmless
 MAX_SHEET_CELLS = 50_000_000  # a full sheet of 47 columns
 MAX_WRAPPINGS = 4  # a zip of a gzipped tar of gzipped files
 
@@ -33,7 +33,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 _BESIDE_DATA = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|readme|licen[cs]e)|\.(md|pdf|png|jpe?g|bmp|db|ini|set|log|cir)$", re.IGNORECASE
 )
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 class Source(NamedTuple):

@@ -62,12 +62,12 @@ def parse_stamps(
 
 def _joined(parts: Sequence[pl.Series]) -> pl.Series:
     """One text from a date (or a year, a month and a day), then an hour or a clock time, a minute, a zone."""
-    if len(parts) > 2 and parts[0].str.contains(r"^20\d\d$").sum() * 2 > len(parts[0]):
+    if len(parts) > 2 and _share(parts[0], r"^20\d\d$") > 0.5:
         parts = [parts[0] + "-" + parts[1] + "-" + parts[2], *parts[3:]]
     text = _spelt_out(parts[0])
     for position, part in enumerate(parts[1:]):
         part = part.fill_null("")
-        if position == 0 and not part.str.contains(r"^([A-Z]{3}|[+-])").any():
+        if position == 0 and _share(part, r"^([A-Z]{3}|[+-]\d)") <= 0.5:
             day = text.str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", "")
             timed = day.str.contains(r"\d:\d\d") | (part == "")
             text = day.zip_with(timed.fill_null(True), day + " " + _clock(part))
@@ -78,12 +78,21 @@ def _joined(parts: Sequence[pl.Series]) -> pl.Series:
     return text
 
 
+def _share(texts: pl.Series, pattern: str) -> float:
+    return float(texts.str.contains(pattern).sum()) / max(len(texts), 1)
+
+
 def _clock(part: pl.Series) -> pl.Series:
     """From 10, 10.0, 1015, 10:00-11:00, or a spreadsheet's fraction of a day."""
-    day = pl.lit(part.str.extract(r"^(0\.\d*[1-9]\d*)$").cast(pl.Float64))
+    number = pl.lit(part.cast(pl.Float64, strict=False))
+    whole = pl.when((number % 1 == 0) & ~part.str.contains(r"^\d+$")).then(
+        number.cast(pl.Int16, strict=False)
+    )
+    part = pl.select(whole.cast(pl.String).fill_null(part)).to_series()
+    day = pl.when((number > 0) & (number < 1) & ~part.str.starts_with("00")).then(number)
     fraction = ((day * 86_400).round().cast(pl.Int64) % 86_400 * 10**9).cast(pl.Time).cast(pl.String)
-    part = part.str.replace(r"^(\d\d?)\.0$", "$1").str.replace(r"^(\d\d?:\d\d)\s?[-–~]\s?\d\d?:\d\d$", "$1")
-    if part.str.contains(r"^\d{3,4}$").any():
+    part = part.str.replace(r"^(\d\d?:\d\d)\s?[-–~]\s?\d\d?:\d\d$", "$1")
+    if _share(part, r"^[012]?\d[0-5][05]$") > 0.5:  # so 15 is a quarter past midnight
         part = part.str.replace(r"^(\d\d?)$", "0:$1").str.replace(r"^(\d\d?)(\d\d)$", "$1:$2")
     return pl.select(fraction.fill_null(part)).to_series()
 

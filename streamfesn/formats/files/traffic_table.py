@@ -94,6 +94,8 @@ class _Scan:
         cells, stamps = _Distinct(keys), _Distinct(times)
         parts: list[tuple[NDArray[Any], ...]] = []
         for batch in grid.batches(layout.body, sorted({*wanted, *spill})):
+            if batch[str(times[0])].has_nulls():
+                batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
             stamps.add(batch.with_columns(_whole_seconds(batch[str(n)]) for n in set(times)))
             if keys:
                 cells.add(batch)
@@ -298,8 +300,8 @@ def _settle_values(
         )
     for bad, reason in (
         (unreadable, "not numbers"),
-        (values < 0, "negative"),
-        (values > MAX_VALUE, "too large"),
+        (values < options.minimum, f"below {options.minimum:g}" if options.minimum else "negative"),
+        (np.abs(values) > MAX_VALUE, "too large"),
     ):
         if bad.any():
             skips.add(f"Values skipped as {reason}", bad.sum(), where(bad))
