@@ -21,3 +21,12 @@ def broker(tmp_path):
 def daemon(tmp_path, broker):
     with Daemon(tmp_path / "daemon", broker.url) as running:
         yield running.start()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the fault tests at full length")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long")

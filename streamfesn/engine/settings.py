@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from streamfesn.circuits.settings import CircuitSettings
+from streamfesn.errors import InputError
 from streamfesn.formats.feed import FeedSettings
 from streamfesn.formats.topics import DEFAULT_STREAM
 from streamfesn.traffic.alert_settings import AlertSettings
@@ -15,6 +16,10 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     alerts: AlertSettings = AlertSettings()
     capacities: dict[str, float] = {}
     max_cells: int = 250_000  # 2 GB of state: a feed of garbled names must not exhaust an edge server
+
+    def __post_init__(self) -> None:
+        if self.max_cells < 1:
+            raise InputError(f"max_cells must be at least 1, not {self.max_cells}")
 
     @property
     def bounds(self) -> tuple[float, float | None]:

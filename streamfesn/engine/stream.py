@@ -57,6 +57,7 @@ class Stream:
         self.alerts = Alerts(settings.alerts)
         self.alerts.set_capacities(settings.capacities)
         self.readings = Counter(dict.fromkeys(OUTCOMES, 0))
+        self.incomplete_hours = 0  # given up, for want of a part
         self._cells = Table(
             changed=Column(np.int64),  # the batch that last changed the cell's forecast
             heard=Column(np.float64),  # the arrival of its last reading
@@ -71,6 +72,7 @@ class Stream:
 
         hours = self.rollup.add(rows[housed], readings.ts[housed], readings.value[housed])
         source = housed[hours.source]
+        self.incomplete_hours += int(hours.abandoned)
         erased = self.fleet.erase(hours.erased_rows, hours.erased_ts) if len(hours.erased_rows) else None
         learned = self.fleet.learn(hours.rows, hours.ts, hours.value)
         changed = learned.changed if erased is None else np.union1d(erased, learned.changed)
@@ -127,6 +129,7 @@ class Stream:
             "rollup": self.rollup.state(),
             "alerts": self.alerts.state(),
             "readings": dict(self.readings),
+            "incomplete_hours": self.incomplete_hours,
             "cells": self._cells.state(),
         }
 
@@ -138,6 +141,7 @@ class Stream:
         stream.alerts = Alerts.from_state(state["alerts"])
         stream.alerts.set_capacities(settings.capacities)
         stream.readings.update(state["readings"])
+        stream.incomplete_hours = state["incomplete_hours"]
         stream._cells.restore(state["cells"])
         return stream
 

@@ -19,6 +19,7 @@ class StreamSummary(Struct):
     expected: int  # cells, in the fleet's last complete hour
     heard: int
     readings: dict[str, int]
+    incomplete_hours: int
     error: list[float]  # mean absolute, over the cell's level
     naive_error: list[float]  # of "same hour yesterday"
     relative_error: float  # over all horizons; below 1 beats the naive forecast
@@ -40,6 +41,7 @@ class StreamSummary(Struct):
             expected=expected,
             heard=heard,
             readings=dict(stream.readings),
+            incomplete_hours=stream.incomplete_hours,
             error=scores.error.tolist(),
             naive_error=scores.naive_error.tolist(),
             relative_error=float(np.nansum(scores.error)) / naive if naive else np.nan,

@@ -19,7 +19,9 @@ from streamfesn.errors import StoreError
 State: TypeAlias = dict[str, Any]
 
 _TREE = "tree.msgpack"
-_ARRAY = 1  # the MessagePack extension code of a reference to an array member
+# The MessagePack extension codes of a reference to an array member. `.npy` forgets that records are
+# aligned, and numba would take them for another type.
+_ARRAY, _ALIGNED_RECORDS = 1, 2
 
 
 def save(path: Path, state: State) -> None:
@@ -32,10 +34,11 @@ def save(path: Path, state: State) -> None:
                 def add_array(value: Any) -> Any:
                     if isinstance(value, np.generic):
                         return value.item()
+                    code = _ALIGNED_RECORDS if value.dtype.isalignedstruct else _ARRAY
                     name = f"{len(archive.filelist)}.npy"
                     with archive.open(name, "w", force_zip64=True) as member:
                         np.save(member, value, allow_pickle=False)
-                    return msgspec.msgpack.Ext(_ARRAY, name.encode())
+                    return msgspec.msgpack.Ext(code, name.encode())
 
                 archive.writestr(_TREE, msgspec.msgpack.encode(state, enc_hook=add_array))
             file.flush()
@@ -54,9 +57,13 @@ def load(path: Path) -> State:
     """Read a state written by `save`. Tuples come back as lists."""
     with _opened(path) as archive:
 
-        def read_array(_code: int, name: memoryview) -> Any:
+        def read_array(code: int, name: memoryview) -> Any:
             with archive.open(bytes(name).decode()) as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+                array = np.lib.format.read_array(member, allow_pickle=False)
+            if code == _ALIGNED_RECORDS:
+                fields = [(field, array.dtype[field]) for field in array.dtype.names or ()]
+                return array.view(np.dtype(fields, align=True))
+            return array
 
         state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
         return state

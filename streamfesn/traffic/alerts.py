@@ -123,11 +123,11 @@ class Alerts:
 
     def firing(self) -> dict[str, int]:
         """How many cells each kind is firing for. A silent feed counts as one."""
-        counts: dict[str, int] = {kind: int(np.count_nonzero(x)) for kind, x in self._flags().items()}
+        counts: dict[str, int] = {kind: int(np.count_nonzero(x)) for kind, x in self.flags().items()}
         return counts | {"silent": counts["silent"] + self._feed.firing}
 
     def firing_for(self, row: int) -> list[Kind]:
-        return [kind for kind, flags in self._flags().items() if row < len(flags) and flags[row]]
+        return [kind for kind, flags in self.flags().items() if row < len(flags) and flags[row]]
 
     @property
     def feed_is_silent(self) -> bool:
@@ -157,7 +157,7 @@ class Alerts:
         alerts._cells.restore(state["cells"])
         return alerts
 
-    def _flags(self) -> dict[Kind, NDArray[np.bool_]]:
+    def flags(self) -> dict[Kind, NDArray[np.bool_]]:
         cells = self._cells
         return {
             "anomaly": cells["watch"]["firing"],

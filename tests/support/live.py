@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -200,6 +201,13 @@ class Subscriber:
         self.messages.append(message)
         self.latest[message.topic] = message.payload
 
+    def on_each(self, call):
+        self._client.on_message = lambda *_: call()
+
+    def publish(self, topic, payload):
+        self._client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self._client.publish(topic, json.dumps(payload), qos=1)
+
     def json(self, topic):
         """The last payload on `topic`, parsed; None if there is none, or it was cleared."""
         return json.loads(self.latest.get(topic) or "null")
@@ -210,3 +218,29 @@ class Subscriber:
     def __exit__(self, *_):
         self._client.disconnect()
         self._client.loop_stop()
+
+
+def blast(port, messages):
+    """Publish (topic, JSON payload) pairs at QoS 1 in one write: faster than any client library would."""
+
+    def packet(first, body):
+        length, size = b"", len(body)
+        while size > 127:
+            length, size = length + bytes([size & 127 | 128]), size >> 7
+        return bytes([first]) + length + bytes([size]) + body
+
+    def text(value):
+        return len(value).to_bytes(2) + value
+
+    packets = [packet(0x10, text(b"MQTT") + b"\x04\x02\x00\x00" + text(b""))]
+    for count, (topic, payload) in enumerate(messages):
+        packets.append(
+            packet(
+                0x32, text(topic.encode()) + (count % 65535 + 1).to_bytes(2) + json.dumps(payload).encode()
+            )
+        )
+    with socket.create_connection(("127.0.0.1", port), timeout=120) as link, link.makefile("rb") as replies:
+        writer = threading.Thread(target=link.sendall, args=(b"".join(packets),))
+        writer.start()
+        assert len(replies.read(4 * len(packets))) == 4 * len(packets), "the broker should acknowledge each"
+        writer.join()

@@ -109,6 +109,7 @@ def _messages(summary: Summary) -> Iterator[Metric]:
 def _streams(streams: dict[str, StreamSummary]) -> Iterator[Metric]:
     for name, help, field, *labels in (
         ("stream_readings_total", "Traffic readings, each counted once.", "readings", "outcome"),
+        ("incomplete_hours_total", "Hours left missing for want of a part.", "incomplete_hours"),
         ("cells", "Cells known.", "cells"),
         ("cells_expected", "Cells expected in the fleet's last complete hour.", "expected"),
         ("cells_heard", "Cells heard in the fleet's last complete hour.", "heard"),

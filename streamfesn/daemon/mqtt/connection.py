@@ -82,6 +82,8 @@ class Connection:
             pause = min(timeout, max(self._retry_at - time.monotonic(), 0))
             return select.select(others, [], [], pause)[0]
         client, buffer = self._client, self._client.buffer
+        if client.want_write():  # paho holds back what a callback sent
+            client.loop_write()
         buffer.flush()
         own = buffer.fileno()
         ready = select.select(

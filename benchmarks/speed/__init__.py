@@ -1,0 +1,1 @@
+"""Each interface beside its peers, in one run: `make bench`."""

@@ -1,0 +1,172 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import msgspec
+import numpy as np
+import pytest
+
+from streamfesn.daemon import worker as worker_module
+from streamfesn.daemon.store import ledger as ledger_module
+from streamfesn.daemon.store.backup import back_up, restore
+from streamfesn.daemon.store.folder import prepare
+from streamfesn.daemon.worker import Worker
+from streamfesn.engine.settings import EngineSettings, StreamSettings
+from streamfesn.engine.stream import Stream
+from streamfesn.errors import StoreError
+from streamfesn.formats.feed import FeedSettings
+from streamfesn.formats.message import Message
+from streamfesn.traffic.settings import ForecastSettings
+from tests.support.engine import NOW
+from tests.support.traffic import history, singly
+
+
+def opened(folder, **stream):
+    folder.mkdir(exist_ok=True)
+    prepare(folder)
+    return Worker(folder, EngineSettings(streams={"traffic": StreamSettings(**stream)}))
+
+
+def deliver(worker, pairs):
+    messages = [Message(topic, json.dumps(payload).encode(), NOW) for topic, payload in pairs]
+    worker.inbox.append(msgspec.msgpack.encode(messages), len(messages))
+
+
+def work(worker, pairs=()):
+    if pairs:
+        deliver(worker, pairs)
+    while worker.step():
+        pass
+    return worker
+
+
+def forecasts(worker):
+    fleet = worker.engine.stream(None).fleet
+    return fleet.forecast(fleet.rows(sorted(filter(None, fleet.names)))).yhat
+
+
+def accepted(worker):
+    return worker.engine.stream(None).readings["accepted"]
+
+
+def test_replay_after_a_crash_is_exact(tmp_path):
+    messages = singly(history(5, 200))
+    first = work(opened(tmp_path), messages[:400])
+    first.snapshot()
+    work(first, messages[400:]).tidy()
+    assert np.array_equal(forecasts(opened(tmp_path)), forecasts(first))
+    assert accepted(work(opened(tmp_path))) == 1000
+
+
+def test_a_setting_edited_after_a_crash_loses_nothing(tmp_path):
+    work(opened(tmp_path), singly(history(2, 100))).tidy()
+    edited = opened(tmp_path, forecast=ForecastSettings(horizon=48), feed=FeedSettings(value="other"))
+    assert forecasts(edited).shape == (2, 48)
+    assert len(edited.engine.stream(None).fleet.history(0)[0]) == 100
+
+
+def test_a_refused_commit_is_repeated_without_learning_twice(tmp_path, monkeypatch):
+    def full(_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    worker = opened(tmp_path)
+    deliver(worker, singly(history(2, 10)))
+    with monkeypatch.context() as patch:
+        patch.setattr(worker.ledger, "post", full)
+        for _ in range(2):
+            with pytest.raises(sqlite3.OperationalError):
+                worker.step()
+            worker.snapshot()
+    work(worker)
+    for state in (worker, work(opened(tmp_path))):
+        assert +state.engine.stream(None).readings == {"accepted": 20}
+
+
+def test_a_message_that_breaks_the_engine_is_singled_out(tmp_path, monkeypatch):
+    take = Stream.take
+
+    def faulty(self, arrivals, batch):
+        taken = take(self, arrivals, batch)
+        if "poison" in arrivals.readings.names:
+            raise RuntimeError("a fault, after the state has changed")
+        return taken
+
+    monkeypatch.setattr(Stream, "take", faulty)
+    messages = singly(history(3, 30))
+    poison = ("streamfesn/traffic/poison", messages[40][1])
+    worker = work(opened(tmp_path / "hit"), [*messages[:41], poison, *messages[41:]])
+    assert [kept.topic for kept in worker.ledger.quarantined(worker.ledger.quarantined_ids())] == [poison[0]]
+    clean = forecasts(work(opened(tmp_path / "clean"), messages))
+    assert np.allclose(forecasts(worker), clean)
+    assert np.allclose(forecasts(opened(tmp_path / "hit")), clean)
+
+
+def test_the_quarantine_and_the_reports_are_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger_module, "QUARANTINE_MESSAGES", 300)
+    worker = work(opened(tmp_path), [(f"streamfesn/traffic/{i}", "junk") for i in range(1000)])
+    assert worker.ledger.quarantined_ids() == list(range(701, 1001))
+    assert worker.ledger.outbox_size() == 100
+    monkeypatch.setattr(ledger_module, "QUARANTINE_BYTES", 25_000)
+    assert work(worker, [("streamfesn/traffic/a", "x" * 10_000)] * 9).ledger.quarantine_size() == 3
+
+
+def test_a_backup_holds_what_was_acknowledged_but_not_yet_processed(tmp_path):
+    messages = singly(history(2, 50))
+    worker = work(opened(tmp_path / "a"), messages[:60])
+    deliver(worker, messages[60:])
+    back_up(tmp_path / "a", tmp_path / "backup.tar")
+    restore(tmp_path / "backup.tar", tmp_path / "b")
+    assert np.array_equal(forecasts(work(opened(tmp_path / "b"))), forecasts(work(worker)))
+
+    (tmp_path / "cut.tar").write_bytes((tmp_path / "backup.tar").read_bytes()[:20_000])
+    with pytest.raises(StoreError, match="damaged"):
+        restore(tmp_path / "cut.tar", tmp_path / "c")
+    assert not any((tmp_path / "c").iterdir())
+
+
+def flip(path, at):
+    data = bytearray(path.read_bytes())
+    data[at(data)] ^= 0xFF
+    path.write_bytes(data)
+
+
+DAMAGE = {
+    "ledger overwritten": lambda f: (f / "ledger.db").write_bytes(b"junk" * 999),
+    "ledger emptied": lambda f: (f / "ledger.db").write_bytes(b""),
+    "ledger cut": lambda f: (f / "ledger.db").write_bytes((f / "ledger.db").read_bytes()[:4096]),
+    "ledger deleted": lambda f: (f / "ledger.db").unlink(),
+    "journal flipped": lambda f: flip(f / "ledger.db", lambda data: data.rindex(b"marker")),
+    "inbox deleted": lambda f: (f / "inbox.db").unlink(),
+    "inbox flipped": lambda f: flip(f / "inbox.db", lambda data: data.rindex(b"waiting")),
+    "snapshot flipped": lambda f: flip(next(f.glob("snapshot-*")), lambda data: len(data) // 2),
+    "snapshot deleted": lambda f: next(f.glob("snapshot-*")).unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_store_is_reported_and_left_alone(tmp_path, damage):
+    with closing(opened(tmp_path)) as worker:
+        work(worker, [("streamfesn/traffic/marker", {"ts": 1_772_445_600, "value": 1})])
+        deliver(worker, [("streamfesn/traffic/waiting", 1)])
+    DAMAGE[damage](tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(StoreError, match="is damaged"):
+        prepare(tmp_path)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_store_of_a_later_release_is_refused(tmp_path):
+    opened(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / "ledger.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="later release"):
+        prepare(tmp_path)
+
+
+def test_snapshots_keep_the_journal_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker_module, "_JOURNAL_BYTES", 1000)
+    worker = work(opened(tmp_path), singly(history(5, 20)))
+    worker.tidy()
+    assert not list(worker.ledger.journal())
+    assert list(tmp_path.glob("snapshot-*")) == [worker.ledger.snapshot]
+    assert worker.inbox.backlog(0) == 0
