@@ -183,13 +183,13 @@ class Daemon(Process):
 class Subscriber:
     """An ordinary paho client, with default settings."""
 
-    def __init__(self, port, *filters, username=None):
+    def __init__(self, port, *filters, username=None, password=None):
         self.messages = []
         self.latest = {}
         subscribed = []
         self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
         if username:
-            client.username_pw_set(username)
+            client.username_pw_set(username, password)
         client.on_connect = lambda *_: client.subscribe([(topic, 1) for topic in filters])
         client.on_subscribe = lambda *_: subscribed.append(True)
         client.on_message = self._keep

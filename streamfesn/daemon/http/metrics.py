@@ -82,9 +82,8 @@ def _health(health: Health) -> Iterator[Metric]:
     yield _family(
         "events_dropped_total", "Denied events that there was no room to keep.", health.dropped_events
     )
-    yield _family(
-        "sessions_lost_total", "Times that the broker had forgotten our session.", health.sessions_lost
-    )
+    lost = None if health == Health() else health.sessions_lost  # a 0 while starting would read as a reset
+    yield _family("sessions_lost_total", "Times that the broker had forgotten our session.", lost)
     yield _family(
         "broker_dropped_total", "Messages that Mosquitto dropped, for any client.", health.broker_drops
     )
@@ -109,7 +108,7 @@ def _messages(summary: Summary) -> Iterator[Metric]:
 def _streams(streams: dict[str, StreamSummary]) -> Iterator[Metric]:
     for name, help, field, *labels in (
         ("stream_readings_total", "Traffic readings, each counted once.", "readings", "outcome"),
-        ("incomplete_hours_total", "Hours left missing for want of a part.", "incomplete_hours"),
+        ("incomplete_rollups_total", "Hours left missing for want of a part.", "incomplete_hours"),
         ("cells", "Cells known.", "cells"),
         ("cells_expected", "Cells expected in the fleet's last complete hour.", "expected"),
         ("cells_heard", "Cells heard in the fleet's last complete hour.", "heard"),
