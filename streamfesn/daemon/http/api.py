@@ -37,7 +37,7 @@ def ranking(view: View, query: Query) -> Ranking:
 
 
 def cells(view: View, query: Query) -> Found:
-    alert, order = _choice(query, "alert", Kind), _choice(query, "order", Order) or "congestion"
+    alert, order = _choice(query, "alert", Kind), _choice(query, "order", Order, "congestion")
     return search(view, query.get("stream"), query.get("q", ""), alert, order, _count(query))
 
 
@@ -66,10 +66,10 @@ def _count(query: Query) -> int:
     return int(count)
 
 
-def _choice(query: Query, key: str, literal: object) -> Any:
+def _choice(query: Query, key: str, literal: object, default: str | None = None) -> Any:
     if key in query and query[key] not in get_args(literal):
         raise InputError(f"{key} must be one of {', '.join(get_args(literal))}")
-    return query.get(key)
+    return query.get(key, default)
 
 
 def _named(query: Query, key: str, find: Callable[[str], T | None]) -> T:

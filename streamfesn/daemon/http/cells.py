@@ -66,7 +66,7 @@ def search(
     with view.engine() as engine:
         stream = engine.stream(stream_name)
         names = list(stream.fleet.names)
-        firing = np.flatnonzero(stream.alerts._flags()[alert]) if alert else None
+        firing = np.flatnonzero(stream.alerts.flags()[alert]) if alert else None
         exact = stream.fleet.find(text)
 
     wanted = text.strip().casefold()

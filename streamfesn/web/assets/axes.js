@@ -12,7 +12,8 @@ function multiples(step, first, last) {
 
 // Round values that enclose `low` to `high`.
 function valueTicks(low, high, most) {
-  if (high - low <= Math.abs(high) * 1e-9) [low, high] = [Math.min(low, 0), Math.max(high, 0) || Number(low === 0)];
+  if (high - low <= Math.abs(high) * 1e-9)
+    [low, high] = [Math.min(low, 0), Math.max(high, 0) || Number(low === 0)];
   const step = roundStep(high - low, most);
   return multiples(step, Math.floor(low / step + 1e-9), Math.ceil(high / step - 1e-9));
 }

@@ -24,7 +24,10 @@ function cellList() {
     const click = () => list.draw(rows, search, most + PAGE);
     const more = found.length > most && html("button", { click }, "Show more");
     const shown = found.slice(0, most);
-    return [table(columns, shown), html("footer.muted", `${count(shown.length)} of ${plural(found.length, "cell")}`, more)];
+    return [
+      table(columns, shown),
+      html("footer.muted", `${count(shown.length)} of ${plural(found.length, "cell")}`, more),
+    ];
   }
   list.draw(rows, "", PAGE);
   const search = searchBox("Search cells", (text) => list.draw(rows, text, PAGE));
@@ -43,18 +46,35 @@ function scores() {
   return [
     html(
       "div.tiles",
-      tile("Against same hour yesterday", ratio(overall.vs_daily), "below 1 is better", versus(overall.vs_daily)),
-      tile("Against same hour last week", ratio(overall.vs_weekly), "below 1 is better", versus(overall.vs_weekly)),
+      tile(
+        "Against same hour yesterday",
+        ratio(overall.vs_daily),
+        "below 1 is better",
+        versus(overall.vs_daily),
+      ),
+      tile(
+        "Against same hour last week",
+        ratio(overall.vs_weekly),
+        "below 1 is better",
+        versus(overall.vs_weekly),
+      ),
       tile("Interval coverage", percent(overall.coverage), `the aim is ${exactPercent(settings.level)}`),
       tile("Mean absolute error", figure(overall.mae), `over ${plural(overall.points, "forecast hour")}`),
     ),
     html(
       "div.pair",
       card("Error by hours ahead", "Mean absolute error, in the readings' unit.", errors),
-      card("Coverage by hours ahead", "The share of readings inside the interval.", coverageChart(byHorizon("coverage"), settings.level)),
+      card(
+        "Coverage by hours ahead",
+        "The share of readings inside the interval.",
+        coverageChart(byHorizon("coverage"), settings.level),
+      ),
     ),
     cellList(),
-    heading("Examples", `Cells from the worst to the best. Each forecast runs for ${plural(settings.horizon, "hour")}, and the next starts where it ends.`),
+    heading(
+      "Examples",
+      `Cells from the worst to the best. Each forecast runs for ${plural(settings.horizon, "hour")}, and the next starts where it ends.`,
+    ),
     html("div.pair", examples.map(exampleCard)),
   ];
 }
@@ -65,9 +85,18 @@ const summary = facts([
   result.rejected > 0 && ["Outside the bounds, left out", count(result.rejected)],
   ["From", time.full(result.start)],
   ["To", time.full(result.end)],
-  ["Scored", result.last ? `each cell's last ${plural(result.last, "hour")}` : "all of it, from a cold start"],
+  [
+    "Scored",
+    result.last ? `each cell's last ${plural(result.last, "hour")}` : "all of it, from a cold start",
+  ],
   ["Horizon", plural(settings.horizon, "hour")],
   settings.country && ["Holidays", settings.country],
   ["Model", settings.preset],
 ]);
-document.body.append(html("main", summary, overall.points ? scores() : empty("Nothing to score: no cell has readings a day apart.")));
+document.body.append(
+  html(
+    "main",
+    summary,
+    overall.points ? scores() : empty("Nothing to score: no cell has readings a day apart."),
+  ),
+);

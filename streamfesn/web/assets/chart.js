@@ -25,11 +25,14 @@ function runs(values) {
 }
 
 function seriesPath(series, toX, toY) {
-  const points = (run, values) => run.map((i) => `${toX(i).toFixed(1)} ${toY(values[i]).toFixed(1)}`).join("L");
+  const points = (run, values) =>
+    run.map((i) => `${toX(i).toFixed(1)} ${toY(values[i]).toFixed(1)}`).join("L");
   const piece = series.values
     ? (run) => `M${points(run, series.values)}${run.length === 1 ? "m-1 0h2" : ""}`
     : (run) => `M${points(run, series.upper)}L${points([...run].reverse(), series.lower)}Z`;
-  const d = runs(series.values ?? series.lower).map(piece).join("");
+  const d = runs(series.values ?? series.lower)
+    .map(piece)
+    .join("");
   return svg("path", { class: `${series.values ? "line" : "band"} ${series.style}`, d });
 }
 
@@ -54,7 +57,9 @@ function chart(options) {
     else observer.disconnect();
   });
   observer.observe(plot);
-  const legend = series.map((s) => html("span", chartKey(s), s.name, known(s.level) && ` ${format(s.level)}`));
+  const legend = series.map((s) =>
+    html("span", chartKey(s), s.name, known(s.level) && ` ${format(s.level)}`),
+  );
   return html("figure.chart", plot, html("figcaption", legend, html("span.axis-title", axis.title)));
 }
 
@@ -73,15 +78,29 @@ function draw(plot, spec) {
     "svg",
     { width: plot.clientWidth, height, viewBox: `0 0 ${plot.clientWidth} ${height}` },
     known(divider) &&
-      svg("rect", { class: "ahead", x: at(divider), y: top, width: right - at(divider), height: bottom - top }),
-    yTicks.map((y) => [across("grid", toY(y)), svg("text", { class: "y", x: left - 8, y: toY(y) + 4 }, format(y))]),
-    axis.ticks(x[0], x.at(-1), right - left).map(([value, text]) => [
-      svg("path", { class: "grid", d: `M${Math.round(at(value)) + 0.5} ${top}V${bottom + 4}` }),
-      fits(at(value), text) && svg("text", { class: "x", x: at(value), y: height - 6 }, text),
+      svg("rect", {
+        class: "ahead",
+        x: at(divider),
+        y: top,
+        width: right - at(divider),
+        height: bottom - top,
+      }),
+    yTicks.map((y) => [
+      across("grid", toY(y)),
+      svg("text", { class: "y", x: left - 8, y: toY(y) + 4 }, format(y)),
     ]),
+    axis
+      .ticks(x[0], x.at(-1), right - left)
+      .map(([value, text]) => [
+        svg("path", { class: "grid", d: `M${Math.round(at(value)) + 0.5} ${top}V${bottom + 4}` }),
+        fits(at(value), text) && svg("text", { class: "x", x: at(value), y: height - 6 }, text),
+      ]),
     series.filter((s) => s.lower).map((s) => seriesPath(s, toX, toY)),
     levels.map((s) => across(`line level ${s.style}`, toY(s.level))),
-    series.filter((s) => s.values).reverse().map((s) => seriesPath(s, toX, toY)),
+    series
+      .filter((s) => s.values)
+      .reverse()
+      .map((s) => seriesPath(s, toX, toY)),
   );
   const [marks, tip] = [svg("g"), html("div.tip", { hidden: true })];
   plot.replaceChildren(fill(picture, [marks]), tip);
@@ -93,10 +112,14 @@ function draw(plot, spec) {
     tip.hidden = shown === null;
     if (tip.hidden) return;
     const here = series.filter((s) => known((s.values ?? s.lower)?.[shown]));
-    const value = (s) => (s.values ? format(s.values[shown]) : `${format(s.lower[shown])} to ${format(s.upper[shown])}`);
+    const value = (s) =>
+      s.values ? format(s.values[shown]) : `${format(s.lower[shown])} to ${format(s.upper[shown])}`;
     fill(marks, [
       svg("path", { class: "cursor", d: `M${toX(shown)} ${top}V${bottom}` }),
-      here.map((s) => s.values && svg("circle", { class: s.style, cx: toX(shown), cy: toY(s.values[shown]), r: 3.5 })),
+      here.map(
+        (s) =>
+          s.values && svg("circle", { class: s.style, cx: toX(shown), cy: toY(s.values[shown]), r: 3.5 }),
+      ),
     ]);
     tip.replaceChildren(
       html("b", axis.describe(x[shown])),
@@ -107,7 +130,11 @@ function draw(plot, spec) {
     tip.style.left = `${Math.max(0, Math.min(side, plot.clientWidth - tip.offsetWidth))}px`;
   }
   const follow = (event) =>
-    show(Math.round(((event.clientX - plot.getBoundingClientRect().left - left) / (right - left)) * (x.length - 1)));
+    show(
+      Math.round(
+        ((event.clientX - plot.getBoundingClientRect().left - left) / (right - left)) * (x.length - 1),
+      ),
+    );
   plot.onpointermove = plot.onpointerdown = follow;
   plot.onpointerleave = (event) => event.pointerType !== "touch" && show(null);
   plot.onblur = () => show(null);
@@ -115,5 +142,6 @@ function draw(plot, spec) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step) show(shown === null ? x.length - 1 : shown + step);
   };
-  if (pointer?.pointerType === "mouse" && plot.contains(document.elementFromPoint(pointer.x, pointer.y))) follow(pointer);
+  if (pointer?.pointerType === "mouse" && plot.contains(document.elementFromPoint(pointer.x, pointer.y)))
+    follow(pointer);
 }

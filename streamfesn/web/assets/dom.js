@@ -50,7 +50,8 @@ function region(selector) {
     const focused = element.contains(document.activeElement) && document.activeElement.href;
     element.replaceChildren(fill(document.createDocumentFragment(), [build(...data)]));
     scrollers().forEach((box, i) => scrolled[i] && box.scrollTo(...scrolled[i]));
-    if (focused) [...element.querySelectorAll("a")].find((a) => a.href === focused)?.focus({ preventScroll: true });
+    if (focused)
+      [...element.querySelectorAll("a")].find((a) => a.href === focused)?.focus({ preventScroll: true });
   };
   return element;
 }

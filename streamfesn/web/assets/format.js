@@ -3,7 +3,10 @@
 const DASH = "–";
 const HOUR = 3600;
 const known = (value) => value !== null && value !== undefined;
-const orDash = (format) => (value, ...more) => (known(value) ? format(value, ...more) : DASH);
+const orDash =
+  (format) =>
+  (value, ...more) =>
+    known(value) ? format(value, ...more) : DASH;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function numberFormat(options) {
@@ -46,7 +49,10 @@ function clock(zone) {
   } catch {
     return clock("UTC"); // a zone newer than the browser; every chart names the one that it uses
   }
-  const [time, day] = [{ hour: "2-digit", minute: "2-digit" }, { day: "numeric", month: "short" }];
+  const [time, day] = [
+    { hour: "2-digit", minute: "2-digit" },
+    { day: "numeric", month: "short" },
+  ];
   return {
     zone,
     time: format(time),

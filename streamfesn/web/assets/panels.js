@@ -19,12 +19,22 @@ function tile(title, value, note, tone = "plain") {
 function table(columns, rows, isCurrent = () => false) {
   const head = columns.map(([title, , classes]) => html("th", { class: classes }, title));
   const line = (row) =>
-    html("tr", { "aria-current": isCurrent(row) }, columns.map(([, of, classes]) => html("td", { class: classes }, of(row))));
-  return html("div.scroll", html("table.list", html("thead", html("tr", head)), html("tbody", rows.map(line))));
+    html(
+      "tr",
+      { "aria-current": isCurrent(row) },
+      columns.map(([, of, classes]) => html("td", { class: classes }, of(row))),
+    );
+  return html(
+    "div.scroll",
+    html("table.list", html("thead", html("tr", head)), html("tbody", rows.map(line))),
+  );
 }
 
 function facts(pairs) {
-  return html("dl.facts", pairs.filter(Boolean).map(([term, value]) => html("div", html("dt", term), html("dd", value))));
+  return html(
+    "dl.facts",
+    pairs.filter(Boolean).map(([term, value]) => html("div", html("dt", term), html("dd", value))),
+  );
 }
 
 function meter(share, tone, text) {
@@ -34,7 +44,14 @@ function meter(share, tone, text) {
 
 function searchBox(label, onInput) {
   const input = (event) => onInput(event.target.value);
-  return html("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 256, spellcheck: "false", input });
+  return html("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    maxlength: 256,
+    spellcheck: "false",
+    input,
+  });
 }
 
 // `readings` is {ts, value} and `forecast` {ts, yhat, lower, upper}. An hour that either lacks is a gap in it.
@@ -47,7 +64,9 @@ function trafficChart({ readings, forecast, level, capacity, time, ...options })
     ts.forEach((t, i) => (spread[slot(t)] = values[i]));
     return spread;
   };
-  const [step, yhat, lower, upper] = ["step", "yhat", "lower", "upper"].map((key) => hourly(forecast.ts, forecast[key]));
+  const [step, yhat, lower, upper] = ["step", "yhat", "lower", "upper"].map((key) =>
+    hourly(forecast.ts, forecast[key]),
+  );
   return chart({
     label: "Readings and forecast by the hour",
     x,
@@ -91,7 +110,13 @@ function responseChart(lines, { label, lower, upper }, options) {
   const envelope = { name: known(label) ? ["Envelope of ", named(label)] : "", style: "model", lower, upper };
   const axis = countAxis("Sample", (i) => `Sample ${count(i)}`);
   const series = [...lines, envelope];
-  return chart({ label: "Response over its envelope", x: fromOne(lines[0].values), axis, series, ...options });
+  return chart({
+    label: "Response over its envelope",
+    x: fromOne(lines[0].values),
+    axis,
+    series,
+    ...options,
+  });
 }
 
 // `counts` is [truth][label given], both in the order of `classes`.
@@ -107,7 +132,12 @@ function confusionTable(classes, counts) {
     const recall = html("td.recall", percent(total ? row[truth] / total : null));
     return html("tr", html("th", { scope: "row" }, named(classes[truth])), row.map(entry), recall);
   };
-  const head = html("tr", html("td"), classes.map((name) => html("th", { scope: "col" }, named(name))), html("th.recall", "Right"));
+  const head = html(
+    "tr",
+    html("td"),
+    classes.map((name) => html("th", { scope: "col" }, named(name))),
+    html("th.recall", "Right"),
+  );
   return html("div.scroll", html("table.confusion", html("thead", head), html("tbody", counts.map(line))));
 }
 

@@ -2,27 +2,57 @@
 
 function circuitsView() {
   const element = region("div");
-  return { element, load: async (status) => () => element.draw(circuitTable, Object.entries(status.circuits)) };
+  return {
+    element,
+    load: async (status) => () => element.draw(circuitTable, Object.entries(status.circuits)),
+  };
 }
 
 function circuitTable(circuits) {
-  if (!circuits.length) return html("div.card", empty("No circuit response has come yet. Circuits appear here by themselves."));
-  const stat = (title, format, of, classes = "number") => [title, ([, circuit]) => format(of(circuit.stats)), classes];
+  if (!circuits.length)
+    return html("div.card", empty("No circuit response has come yet. Circuits appear here by themselves."));
+  const stat = (title, format, of, classes = "number") => [
+    title,
+    ([, circuit]) => format(of(circuit.stats)),
+    classes,
+  ];
   const columns = [
-    ["Circuit", ([name, { frozen }]) => html("div.tagged", link({ circuit: name }, false, named(name)), frozen && badge("frozen")), "wide"],
+    [
+      "Circuit",
+      ([name, { frozen }]) =>
+        html("div.tagged", link({ circuit: name }, false, named(name)), frozen && badge("frozen")),
+      "wide",
+    ],
     stat("Responses", count, (stats) => sum(Object.values(stats.verdicts)), "number optional"),
     stat("Classes", count, (stats) => stats.classes, "number optional"),
     stat("Error", percent, (stats) => stats.error),
     stat("Escapes", percent, (stats) => stats.escape_rate),
     stat("False rejects", percent, (stats) => stats.false_reject_rate),
   ];
-  return card("Circuits", "Rates are over recent labelled responses.", table(columns, circuits.sort(([a], [b]) => a.localeCompare(b))));
+  return card(
+    "Circuits",
+    "Rates are over recent labelled responses.",
+    table(
+      columns,
+      circuits.sort(([a], [b]) => a.localeCompare(b)),
+    ),
+  );
 }
 
 function circuitView(circuit) {
-  const [title, tiles, list, response, confusion] = ["div", "div.tiles", "div.grow", "section.card", "section.card"].map(region);
+  const [title, tiles, list, response, confusion] = [
+    "div",
+    "div.tiles",
+    "div.grow",
+    "section.card",
+    "section.card",
+  ].map(region);
   const recent = html("section.card.side", html("div", heading("Recent verdicts"), list));
-  const body = html("div.stack", tiles, html("div.pair.listing", recent, html("div.stack", response, confusion)));
+  const body = html(
+    "div.stack",
+    tiles,
+    html("div.pair.listing", recent, html("div.stack", response, confusion)),
+  );
   body.hidden = true;
   let chosen = place().id;
 
@@ -37,7 +67,14 @@ function circuitView(circuit) {
       if (!detail) return;
       tiles.draw(circuitTiles, detail.stats);
       list.draw(verdictTable, detail.recent, circuit, detail.good, id);
-      response.draw(responseCard, id, trace, detail.recent.find((verdict) => verdict.id === id), detail.good, known(pinned) && circuit);
+      response.draw(
+        responseCard,
+        id,
+        trace,
+        detail.recent.find((verdict) => verdict.id === id),
+        detail.good,
+        known(pinned) && circuit,
+      );
       confusion.draw(confusionCard, detail.stats.confusion);
       if (pinned && pinned !== chosen) response.scrollIntoView({ block: "nearest" });
       chosen = pinned;
@@ -48,15 +85,27 @@ function circuitView(circuit) {
 
 // `frozen` is null for a circuit that is not there.
 function circuitTitle(circuit, frozen) {
-  return [html("h1.tagged", named(circuit), frozen && badge("learning is frozen")), !known(frozen) && empty("There is no such circuit.")];
+  return [
+    html("h1.tagged", named(circuit), frozen && badge("learning is frozen")),
+    !known(frozen) && empty("There is no such circuit."),
+  ];
 }
 
 function circuitTiles(stats) {
   const { unknown, bad_capture: bad } = stats.verdicts;
   return [
-    tile("Responses", count(sum(Object.values(stats.verdicts))), `${count(unknown)} unknown, ${plural(bad, "bad capture")}`),
+    tile(
+      "Responses",
+      count(sum(Object.values(stats.verdicts))),
+      `${count(unknown)} unknown, ${plural(bad, "bad capture")}`,
+    ),
     tile("Error", percent(stats.error), "of recent labelled responses"),
-    tile("Escapes", percent(stats.escape_rate), "faulty boards passed as good", stats.escape_rate > 0 ? "bad" : "plain"),
+    tile(
+      "Escapes",
+      percent(stats.escape_rate),
+      "faulty boards passed as good",
+      stats.escape_rate > 0 ? "bad" : "plain",
+    ),
     tile("False rejects", percent(stats.false_reject_rate), "good boards not passed"),
     tile("Classes", count(stats.classes), `${plural(stats.examples, "example")}, model ${stats.model}`),
   ];
@@ -82,7 +131,9 @@ function verdictTable(recent, circuit, good, current) {
 function responseCard(id, trace, verdict, good, pinnedIn) {
   if (!known(id)) return empty("The newest response is drawn here.");
   const others = verdict?.candidates.slice(1) ?? [];
-  const follow = pinnedIn ? link({ circuit: pinnedIn }, false, "Follow the newest") : html("span.muted", "the newest");
+  const follow = pinnedIn
+    ? link({ circuit: pinnedIn }, false, "Follow the newest")
+    : html("span.muted", "the newest");
   return [
     html("header.row", html("h2.tagged", named(id), verdict && verdictBadge(verdict, good)), follow),
     trace
@@ -90,7 +141,10 @@ function responseCard(id, trace, verdict, good, pinnedIn) {
       : empty("No samples are kept for this response: it was a bad capture, or is too old."),
     verdict &&
       facts([
-        known(verdict.label) && [verdict.verdict === "known" ? "Label" : "Nearest class", named(verdict.label)],
+        known(verdict.label) && [
+          verdict.verdict === "known" ? "Label" : "Nearest class",
+          named(verdict.label),
+        ],
         ["Confidence", percent(verdict.confidence)],
         others.length > 0 && ["Looks the same as", others.map((name, i) => [i ? ", " : "", named(name)])],
         verdict.reason && ["Reason", spelled(verdict.reason)],
@@ -99,7 +153,9 @@ function responseCard(id, trace, verdict, good, pinnedIn) {
 }
 
 function confusionCard(confusion) {
-  const rows = new Map(Object.entries(confusion).map(([truth, row]) => [truth, new Map(Object.entries(row))]));
+  const rows = new Map(
+    Object.entries(confusion).map(([truth, row]) => [truth, new Map(Object.entries(row))]),
+  );
   const classes = [...new Set([...rows].flatMap(([truth, row]) => [truth, ...row.keys()]))].sort();
   const counts = classes.map((truth) => classes.map((given) => rows.get(truth)?.get(given) ?? 0));
   return [

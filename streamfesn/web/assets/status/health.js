@@ -15,8 +15,12 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
       "div.tiles",
       tile("Broker", health.connected ? "Connected" : "Not connected", "", health.connected ? "good" : "bad"),
       tile("Last message", known(arrival) ? `${duration(now - arrival)} ago` : "None yet", ""),
-      tile("Backlog", count(health.backlog), "messages stored, not yet processed"),
-      tile("Outbox", count(health.waiting_forecasts + health.waiting_events), "not yet confirmed by the broker"),
+      tile("Backlog", count(health.backlog), "stored, not yet processed"),
+      tile(
+        "Outbox",
+        count(health.waiting_forecasts + health.waiting_events),
+        "not yet confirmed by the broker",
+      ),
       health.disk_writable
         ? tile("Store", megabytes(health.store_bytes), `${megabytes(health.free_bytes)} free`)
         : tile("Store", "Not writable", `${megabytes(health.free_bytes)} free`, "bad"),
@@ -37,7 +41,9 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
         trouble("events dropped", health.dropped_events),
         trouble("engine failures", health.engine_failures),
       ]),
-      Object.entries(streams).map(([name, stream]) => ledger(["Readings of ", named(name)], counts(stream.readings))),
+      Object.entries(streams).map(([name, stream]) =>
+        ledger(["Readings of ", named(name)], counts(stream.readings)),
+      ),
     ),
   ];
 }

@@ -7,7 +7,8 @@ const RETRY = 1000; // while the daemon starts
 const PATIENCE = 30000; // a large snapshot or backfill keeps the engine busy for some seconds
 
 const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => known(value) && value !== ""));
+const query = (fields) =>
+  new URLSearchParams(Object.entries(fields).filter(([, value]) => known(value) && value !== ""));
 const address = (fields) => `#${query(fields)}`;
 
 function link(fields, isCurrent, ...content) {
@@ -37,7 +38,8 @@ function chosenView(status) {
   const busy = streams.find((name) => status.streams[name].cells);
   if (view === "health") return [healthView];
   if (circuit) return [circuitView, circuit];
-  if (stream) return streams.includes(stream) ? [streamView, stream] : [messageView, "There is no such stream."];
+  if (stream)
+    return streams.includes(stream) ? [streamView, stream] : [messageView, "There is no such stream."];
   if (view === "circuits" || !streams.length || (!busy && circuits.length)) {
     return circuits.length === 1 ? [circuitView, circuits[0]] : [circuitsView];
   }
@@ -54,7 +56,12 @@ function tabs(streams, circuits, kind, name) {
   ];
 }
 
-const [navigation, condition, notices, content] = [region("nav"), region("div.condition"), region("div.notices"), html("div")];
+const [navigation, condition, notices, content] = [
+  region("nav"),
+  region("div.condition"),
+  region("div.notices"),
+  html("div"),
+];
 const conditionLink = (text, tone) => link({ view: "health" }, false, badge(text, tone));
 const noticeList = (texts) => texts.map((text) => html("p.notice", { role: "alert" }, text));
 let [current, turn, timer, answered] = [null, 0, null, null];
@@ -93,7 +100,10 @@ async function refresh() {
     if (mine !== turn) return;
     if (error.status === 503 && error.message === "starting") {
       showCondition("Starting", "warn");
-      enter(messageView, "The daemon is loading its state. A first start also compiles the models, which can take a minute.");
+      enter(
+        messageView,
+        "The daemon is loading its state. A first start also compiles the models, which can take a minute.",
+      );
       wait = RETRY;
     } else if (error.status === 400) {
       showCondition("Bad link", "warn", [`This address cannot be shown: ${spelled(error.message)}`]);
@@ -106,6 +116,7 @@ async function refresh() {
 }
 
 document.body.append(banner(navigation, condition), html("main", notices, content));
+showCondition("Loading", "plain");
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 refresh();
