@@ -10,9 +10,7 @@ from streamfesn.circuits.frame import Frame
 
 _CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
 _QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])
-# At the usual rate only a gross misfit, such as a sample caught on an edge, is put down to a delay of part
-# of a sample. A mild one could as well be a fault that shifts the phase.
-_SMEARED = 10.0
+_SMEARED = 10.0  # times the usual energy outside the principal components
 _LOUD = 0.1  # of the peak: where a class's response is under way
 
 
@@ -32,7 +30,8 @@ class Aligner:
         self.noise = fit.envelopes.slack.min() / frame.size / fit.projection.gain**2  # a variance, by bin
         bend = np.abs(np.diff(self.templates, 2)).max(axis=0)
         reach = min(int(np.ceil(step / frame.bin)) - 1, frame.size // 4)
-        self.bend = np.convolve(np.r_[bend[0], bend, bend[-1]], np.ones(2 * reach + 1), "same")
+        first = bend[0] if frame.onset is None else np.abs(self.templates[:, 0] - frame.rest).max()
+        self.bend = np.convolve(np.r_[max(first, bend[0]), bend, bend[-1]], np.ones(2 * reach + 1), "same")
 
     def at(self, delay: float) -> Placed:
         return self._best(np.array([float(delay)]))
@@ -41,10 +40,20 @@ class Aligner:
         """The delay at which the capture is most like a known class: whole bins, then their quarters."""
         unit = self.frame.bin
         reach = max_shift * min(int(np.ceil(self.step / unit)), 4)
+        if self.step != 1 and unit == 1 and not self._smeared(unmoved := self.at(0)):
+            return unmoved
         coarse = self._best(np.arange(-reach, reach + 1.0) * unit)
-        if self.step == unit == 1 and coarse.novelty < _SMEARED:
+        if self.step == unit == 1 and not self._smeared(coarse):
             return coarse
         return min(coarse, self._best(coarse.delay + _QUARTERS * unit), key=lambda placed: placed.novelty)
+
+    def _smeared(self, placed: Placed) -> bool:
+        """Whether the misfit is a sample caught on an edge, which only a delay of part of a sample explains.
+
+        A smooth misfit could as well be a fault that shifts the phase, and is taken for one.
+        """
+        left_out = self.fit.projection(placed.vector[None])[1].item()
+        return placed.novelty > 1 and bool(left_out > _SMEARED * np.median(self.fit.envelopes.slack))
 
     def _best(self, delays: Floats) -> Placed:
         rows, doubt = self.frame.views(self.samples, self.step, delays)
@@ -71,8 +80,7 @@ class Aligner:
         """Each row with its doubtful numbers moved to what the rest of it implies, given its class."""
         (centre, gain, basis), envelopes = self.fit.projection, self.fit.envelopes
         weighted = basis.T * (trust / (self.noise * gain**2))[:, None]
-        axes = envelopes.axes[:, classes].transpose(1, 0, 2)
-        prior = axes * envelopes.precisions[classes, None, :, 0] @ axes.mT
+        prior = envelopes.covariance_inverses(classes)
         precision = weighted @ basis + prior
         pull = weighted @ ((rows - centre) * gain)[..., None] + prior @ envelopes.means[classes, :, None]
         implied = centre + np.linalg.solve(precision, pull)[..., 0] @ basis.T / gain

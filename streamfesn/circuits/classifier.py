@@ -4,7 +4,7 @@ Learning only stores an example. The next judgement first brings the model up to
 update of the classes that have grown, or by a refit once much has changed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -22,9 +22,10 @@ from streamfesn.state.archive import State
 
 FEWEST = 3  # examples before a class has a spread, and so before a response can be known to be of it
 FEWEST_GOOD = 8  # the good class needs more: an envelope from fewer lets faults in
-_REFIT_SHARE = 0.5  # of the examples are new, or...
+_REFIT_SHARE = 0.4  # of the examples are new, or...
 _REFIT_GROWTH = 4  # ...one class has grown this many times: refit
-_UPDATE_SHARE = 0.125  # of a class's examples are new: update that class
+_UPDATE_SHARE = 0.2  # of a class's examples are new: update that class
+_GOOD_LIMIT = 0.8  # of the limit that any other class would get: an escape costs more than a retest
 _RIVAL = 0.1  # any class this probable is a candidate too
 _BLOCK = 256  # rows judged at once, which stay in the processor's cache
 
@@ -73,44 +74,48 @@ class Classifier:
         self._classes: list[str] = []
         self._fit: Fit | None = None
         self._fitted_counts: dict[str, int] = {}
-        self._pending: dict[str, list[str]] = {}  # by class, the keys that the fit has not seen
+        self._pending: dict[str, int] = {}  # by class, how many of its newest examples the fit has not seen
         self._changes = 0  # since the refit
         self._stale = False  # the next judgement must refit
         self._due: list[str] = []  # the classes that it must update
-        self._serial = 0
 
     def learn(self, vector: ArrayLike, label: str, key: str | None = None) -> None:
         """Learn one example. It replaces an earlier one with the same `key`."""
-        x = np.array(vector, np.float64)
-        self._check(x[None])
-        self.require_room_for(label, key)
-        self.length = len(x)
-        if key is None:
-            self._serial += 1
-            key = f"\0{self._serial}"
-        if self.examples.labels.get(key, label) != label:
-            self.unlearn(key)
-        self.examples.add(key, x, label)
-        self.version += 1
+        self._store(self._checked(vector), label, key)
         if self._stale:
             return
-        pending = self._pending.setdefault(label, [])
-        pending.append(key)
         self._changes += 1
-        count = self.examples.count(label)
-        fitted = self._fitted_counts.get(label, 0)
+        self._pending[label] = pending = self._pending.get(label, 0) + 1
+        count, fitted = self.examples.count(label), self._fitted_counts.get(label, 0)
         self._stale = (
             count >= _REFIT_GROWTH * fitted
-            or fitted < self._fewest(label) <= count
-            or self._changes >= _REFIT_SHARE * (len(self.examples) - self._changes / 2)
+            or (fitted < FEWEST_GOOD and fitted < self._fewest(label) <= count)
+            or self._changes >= _REFIT_SHARE * len(self.examples.labels)
         )
-        if len(pending) >= _UPDATE_SHARE * count and label not in self._due:
+        if pending >= _UPDATE_SHARE * count and label not in self._due:
             self._due.append(label)
 
-    def learn_many(self, vectors: ArrayLike, labels: Iterable[str]) -> None:
+    def learn_many(self, vectors: ArrayLike, labels: Sequence[str]) -> None:
+        """Learn all the rows, or raise and learn none."""
+        rows = self._checked(vectors, dimensions=2)
+        if len(rows) != len(labels):
+            raise InputError(f"there are {len(rows)} vectors but {len(labels)} labels")
+        if len({*labels, *self.examples.by_class}) > MAX_CLASSES:
+            raise InputError(f"the labels make more classes than the limit of {MAX_CLASSES}")
         self._stale = True
-        for vector, label in zip(np.asarray(vectors, np.float64), labels, strict=True):
-            self.learn(vector, label)
+        for vector, label in zip(rows, labels, strict=True):
+            self._store(vector, label, None)
+
+    def _store(self, vector: Floats, label: str, key: str | None) -> None:
+        if label not in self.examples.by_class:
+            self.require_room_for(label, key)
+            self.length = len(vector)
+        self.version += 1
+        if key is None:
+            key = f"\0{self.version}"
+        else:
+            self.unlearn(key)
+        self.examples.add(key, vector.copy(), label)
 
     def unlearn(self, key: str) -> None:
         """Remove every trace of the example, if it is still stored."""
@@ -143,35 +148,32 @@ class Classifier:
         fit = self.fit()
         if fit is None:
             return NO_JUDGEMENT
-        x = np.asarray(vector, np.float64)[None]
-        self._check(x)
-        best, probabilities, novelty = self._judge(fit, x)
-        return self.judgement(best[0], probabilities[0], novelty[0])
+        probabilities, strangeness = self._judge(fit, self._checked(vector)[None])
+        best, chances, names = probabilities.argmax(), probabilities[0].tolist(), self._classes
+        alike = fit.look_alike[best].tolist()
+        rivals = [c for c, chance in enumerate(chances) if alike[c] or chance >= _RIVAL]
+        rivals.sort(key=chances.__getitem__, reverse=True)
+        novelty = strangeness.item(best) / fit.envelopes.limits.item(best)
+        return Judgement(names[best], chances[best], novelty, [names[c] for c in rivals])
 
     def judge_many(self, vectors: ArrayLike) -> Judgements:
         fit = self.fit()
         if fit is None:
             raise InputError("no labelled example has been learned yet")
-        rows = np.asarray(vectors, np.float64)
-        self._check(rows)
+        rows = self._checked(vectors, dimensions=2)
         blocks = [self._judge(fit, rows[i : i + _BLOCK]) for i in range(0, max(len(rows), 1), _BLOCK)]
-        return Judgements(*map(np.concatenate, zip(*blocks, strict=True)))
+        probabilities, strangeness = map(np.concatenate, zip(*blocks, strict=True))
+        best = probabilities.argmax(axis=1)
+        return Judgements(
+            best, probabilities, strangeness[np.arange(len(rows)), best] / fit.envelopes.limits[best]
+        )
 
     def probabilities(self, vector: ArrayLike) -> dict[str, float]:
-        if self.fit() is None:
+        fit = self.fit()
+        if fit is None:
             return {}
-        row = self.judge_many(np.asarray(vector)[None]).probabilities[0]
-        return dict(zip(self._classes, row.tolist(), strict=True))
-
-    def judgement(self, best: int, probabilities: Floats, novelty: float) -> Judgement:
-        """One row of `Judgements` in words."""
-        assert self._fit is not None
-        chances = probabilities.tolist()
-        alike = self._fit.look_alike[best].tolist()
-        rivals = [c for c, chance in enumerate(chances) if alike[c] or chance >= _RIVAL]
-        rivals.sort(key=lambda c: -chances[c])
-        names = self._classes
-        return Judgement(names[best], chances[best], float(novelty), [names[c] for c in rivals])
+        chances = self._judge(fit, self._checked(vector)[None])[0]
+        return dict(zip(self._classes, chances[0].tolist(), strict=True))
 
     def look_alikes(self) -> list[tuple[str, str]]:
         """The pairs of classes that the examples cannot tell apart."""
@@ -197,27 +199,28 @@ class Classifier:
             good = max(classes, key=self.examples.count, default=good)
         return FEWEST_GOOD if label == good else FEWEST
 
-    def _check(self, rows: Floats) -> None:
-        if rows.ndim != 2 or not rows.shape[1] or rows.shape[1] != (self.length or rows.shape[1]):
-            raise InputError(f"expected vectors of {self.length or 'some'} numbers, not {rows.shape[1:]}")
-        if not np.vdot(rows, rows) < LARGEST**2:
+    def _checked(self, vectors: ArrayLike, dimensions: int = 1) -> Floats:
+        x = np.asarray(vectors, np.float64)
+        if x.ndim != dimensions or x.shape[-1] != (self.length or x.shape[-1] or 1):
+            raise InputError(
+                f"expected vectors of {self.length or 'one or more'} numbers, not the shape {x.shape}"
+            )
+        if not np.vdot(x, x) < LARGEST**2:
             raise InputError("a vector holds a number that is missing, infinite or absurdly large")
+        return x
 
     def _states(self, drive: Floats, bias: Floats, rows: Floats, coordinates: Floats) -> Floats:
-        states = (rows if self.settings.preset == "paper" else coordinates) @ drive
+        states = (rows if self.settings.preset == "paper" else coordinates).dot(drive)
         states += bias
         return np.tanh(states, out=states)
 
-    def _judge(self, fit: Fit, rows: Floats) -> Judgements:
+    def _judge(self, fit: Fit, rows: Floats) -> tuple[Floats, Floats]:
+        """Each row's probability of each class, and its strangeness there."""
         coordinates, left_out = fit.projection(rows)
-        inside, distances = fit.envelopes.distances(coordinates, left_out)
-        logits = readout.relative(fit.envelopes.log_likelihoods(inside))
-        logits *= fit.blend[1]
-        logits += fit.blend[0] * (self._states(fit.drive, fit.bias, rows, coordinates) @ fit.weights)
-        probabilities = readout.softmax(logits) @ fit.sharing
-        best = probabilities.argmax(axis=1)
-        distances /= fit.envelopes.limits
-        return Judgements(best, probabilities, distances[np.arange(len(rows)), best])
+        likelihoods, strangeness = fit.envelopes.measure(coordinates, left_out)
+        outputs = self._states(fit.drive, fit.bias, rows, coordinates).dot(fit.weights)
+        chances = readout.probabilities(outputs, readout.evidence_from(likelihoods), fit.blend)
+        return chances.dot(fit.sharing), strangeness
 
     def _refit(self) -> Fit:
         preset, classes = self.settings.preset, len(self._classes)
@@ -228,6 +231,8 @@ class Classifier:
         projection = features.principal_components(rows, y, waveforms)
         coordinates, left_out = projection(rows)
         envelopes, likelihoods = fit_envelopes(coordinates, left_out, y)
+        if self.settings.good in self._classes:
+            envelopes.limits[self._classes.index(self.settings.good)] *= _GOOD_LIMIT
 
         if preset == "paper":
             inputs, origin = features.paper_inputs(rows, waveforms)
@@ -245,9 +250,9 @@ class Classifier:
         testable = counts[y] >= FEWEST
         outputs = readout.left_out_outputs(states, wanted, rls.gram, weights, rls.ridge)[testable]
         heed = float(preset != "paper")  # the paper decides by the readout alone
-        evidence = heed * readout.relative(likelihoods[testable])
+        evidence = heed * readout.evidence_from(likelihoods[testable])
         blend = readout.calibrated_blend(outputs, evidence, y[testable]) * (1, heed)
-        chances = readout.softmax(blend[0] * outputs + blend[1] * evidence)
+        chances = readout.probabilities(outputs, evidence, blend)
         alike = readout.look_alikes(chances, y[testable])
         sharing = readout.calibrated_sharing(chances, y[testable], alike)
         return Fit(projection, envelopes, drive, bias, rls, weights, blend, alike, sharing)
@@ -257,14 +262,16 @@ class Classifier:
             c, rows = self._classes.index(label), self.examples.of(label)
             coordinates, left_out = fit.projection(rows)
             fit.envelopes.fit_class(c, coordinates, left_out)
-            new = slice(-len(self._pending.pop(label)), None)
+            new = slice(-self._pending.pop(label), None)
             states = self._states(fit.drive, fit.bias, rows[new], coordinates[new])
             fit.rls.add(states, readout.targets(np.full(len(states), c), len(self._classes)))
         fit.weights[:] = fit.rls.solve()
         self._due = []
 
     def reconfigure(self, settings: CircuitSettings) -> None:
-        if (settings.preset, settings.examples) != (self.settings.preset, self.settings.examples):
+        if any(
+            getattr(settings, key) != getattr(self.settings, key) for key in ("good", "preset", "examples")
+        ):
             self._stale = True
             self.version += 1
         self.settings, self.examples.capacity = settings, settings.examples
@@ -297,5 +304,5 @@ class Classifier:
 
 _PLAIN_STATE = (
     *("length", "version", "_classes", "_fitted_counts"),
-    *("_pending", "_changes", "_stale", "_due", "_serial"),
+    *("_pending", "_changes", "_stale", "_due"),
 )

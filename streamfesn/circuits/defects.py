@@ -1,5 +1,7 @@
 """What a bad capture looks like: unreadable, flat, clipped, padded, inverted or through the wrong probe."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamfesn.circuits.features import LARGEST, SHORTEST_WAVEFORM, Floats
@@ -10,6 +12,8 @@ _FLAT = 0.02  # of the smallest class's swing
 _HELD = 0.3  # the share of a capture that must repeat its last value
 _PLATEAU = 3  # equal samples at an extreme
 _FAR = 0.2  # of the swing: an extreme nearer to the resting level is no rail
+_MOVES = 0.025  # of the swing: more than noise and tolerances hide
+_FINE = 1e-4  # of the swing: where values differ by so little, two seldom agree by chance
 _ABRUPT = 4.5  # times the smallest step in the capture
 
 
@@ -41,6 +45,15 @@ def railed(vector: Floats, rest: float) -> bool:
             steps = np.abs(np.diff(vector))
             if _abrupt(steps[on[1:] | on[:-1]], steps):
                 return True
+    return False
+
+
+def grazed(vector: Floats, template: Callable[[], Floats]) -> bool:
+    """Whether an extreme is repeated exactly where the class's response moves: clipping too slight to be novel."""
+    low, high = vector.min(), vector.max()
+    for on in (vector == low, vector == high):
+        if np.count_nonzero(on) > 1 and np.ptp(template()[on]) > _MOVES * (high - low):
+            return bool(np.diff(np.unique(vector)).min(initial=np.inf) < _FINE * (high - low))
     return False
 
 

@@ -21,6 +21,7 @@ _MOST_FOUNDERS = 32  # sound or not
 _AUDITED = 16  # a class up to this size is searched for bad captures whenever it grows
 _LEAST_COVERAGE = 0.6  # of the frame's duration
 _COARSEST = 8.0  # bins a sample: with fewer samples than that, the verdict would be the model's guess
+_CLIPPED = "the capture is clipped"
 
 
 class Diagnosis(NamedTuple):
@@ -63,7 +64,8 @@ class Diagnoser:
             if step != 1 and not _unfit(frame, samples, step):
                 stretched = self._place(frame, fit, samples, step)
                 diagnosis = stretched if stretched.verdict == "known" else diagnosis
-        if diagnosis.verdict != "known" and not self._trained():
+        doubtful = diagnosis.verdict == "unknown" or (diagnosis.verdict == "bad_capture" and not self.settled)
+        if doubtful and not self._trained():  # a frame that is not settled may be the one at fault
             reason = "too few labelled responses have been learned"
             return diagnosis._replace(verdict="untrained", reason=reason)
         return diagnosis
@@ -155,12 +157,16 @@ class Diagnoser:
                     return Diagnosis("bad_capture", there, "the start of the response was cut off")
                 vector, judgement = moved.vector, there
             elif not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
-                return Diagnosis("bad_capture", judgement, "the capture is clipped", vector)
+                return Diagnosis("bad_capture", judgement, _CLIPPED, vector)
         assert judgement.label is not None
         if not classifier.established(judgement.label):
             return Diagnosis("unknown", judgement, "the nearest class has too few examples", vector)
         if judgement.novelty > 1:
             return Diagnosis("unknown", judgement, "the response is unlike every known class", vector)
+        good = classifier.settings.good
+        if judgement.label == good and not frame.may_rail:
+            if defects.grazed(vector, lambda: fit.templates()[classifier.classes.index(good)]):
+                return Diagnosis("bad_capture", judgement, _CLIPPED, vector)
         return Diagnosis("known", judgement, None, vector)
 
     def _excuses(self, label: str, vector: Floats) -> bool:

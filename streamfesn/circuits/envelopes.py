@@ -4,18 +4,21 @@ An example's distance is always taken with that example left out, in closed form
 `unknown` is set by the distances that new responses will have.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
+from numba.extending import register_jitable
 
 from streamfesn.circuits.features import Floats, Indices, class_means
 
-FALSE_ALARMS = 0.004  # the share of known responses that may be called unknown
+FALSE_ALARMS = 0.003  # the share of known responses that may be called unknown
 _BORROWED = 1.0  # examples' worth of the other classes' shape in each class's covariance
+_THICK = 3e-3  # share of the typical class's variance added to every axis, which steadies the likelihoods
+_THIN = 5e-4  # the same for novelty, which must notice more
+_TIGHT = 4.0  # a class over this many times tighter than the typical one gets thinner floors
+_NOISIER = 2.0  # discounts the energy outside the components, since a noisier capture is no fault
 _MAJOR = 4  # axes along which tolerances move a response; the others hold curvature and noise
-_THIN = 5e-4  # the floor for novelty, which must notice more than the one for likelihoods
-_THICK = 3e-3  # share of the typical variance added to every direction: responses lie on a curve
-_TIGHT = 4.0  # a class this many times tighter than the typical one gets a thinner floor
 _TAIL = 0.1  # the share of log distances to which an exponential tail is fitted
 _PRIOR_TAIL = (0.7, 0.3)  # that tail's start and scale on simulated filters, which serve a young model
 _PRIOR_EXAMPLES = 30  # the weight of that prior
@@ -30,27 +33,33 @@ class Envelopes(NamedTuple):
     means: Floats  # (classes, components)
     axes: Floats  # (components, classes, axes), the longest last
     offsets: Floats  # (classes, axes): the means along them
-    precisions: Floats  # (classes, axes, 3): for likelihoods, and for novelty on major and on minor axes
+    precisions: Floats  # (classes, 2, axes): under the thick floor and under the thin
     log_volumes: Floats
     slack: Floats  # the energy outside the components that counts as one unit of distance
-    limits: Floats  # the squared distance beyond which a response is not of this class
+    limits: Floats  # the strangeness beyond which a response is not of this class
     shape: Floats  # the classes' common covariance, of unit trace
-    shared: Floats  # the typical log variance of a class, and the unbiasing of left-out energy
+    typical: float  # the median class's variance
+    unbias: float  # makes up for the noise that the components took from their own examples
 
-    def distances(self, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """Squared Mahalanobis distances (rows, classes): for likelihoods, and for novelty."""
-        along = coordinates @ self.axes.reshape(len(self.shape), -1)
-        along -= self.offsets.ravel()
-        along *= along
-        sums = along.reshape(len(along), *self.offsets.shape).transpose(1, 0, 2) @ self.precisions
-        inside, major, minor = sums.T
-        return inside, _strangeness(major, minor + left_out[:, None] / self.slack)
+    def measure(self, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
+        """The log likelihood and the strangeness of each row in each class, both (rows, classes)."""
+        along = coordinates.dot(self.axes.reshape(len(self.shape), -1))
+        likelihoods, strangeness = (
+            np.empty((len(along), len(self.slack))),
+            np.empty((len(along), len(self.slack))),
+        )
+        arrays = self.offsets, self.precisions, self.slack, self.counts, self.log_volumes
+        _measure(along, left_out, *arrays, likelihoods, strangeness)
+        return likelihoods, strangeness
 
-    def log_likelihoods(self, inside: Floats) -> Floats:
-        return _student(inside, self.counts, self.log_volumes, len(self.shape))
+    def covariance_inverses(self, classes: Indices) -> Floats:
+        """(classes, components, components), under the thick floor."""
+        axes = self.axes[:, classes].transpose(1, 0, 2)
+        inverses: Floats = axes * self.precisions[classes, :1] @ axes.mT
+        return inverses
 
     def fit_class(self, c: int, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """Fit one class in place. Returns its examples' left-out log likelihoods and log distances."""
+        """Fit one class in place. Returns its examples' left-out log likelihoods and log strangeness."""
         likelihoods, distances = self._fit(c, coordinates, left_out)
         if len(distances) >= _FEWEST_TO_JUDGE:
             sound = distances < np.sort(distances)[len(distances) // 2] + _STRAY
@@ -63,43 +72,71 @@ class Envelopes(NamedTuple):
         mean = coordinates.sum(axis=0) / n
         errors = coordinates - mean
         scatter = errors.T @ errors
-        left_out = left_out * self.shared[1]
-        outside = left_out.sum() / n
-        own = np.log(scatter.trace() / max(n - 1, 1) + 1e-6 * np.exp(self.shared[0]))
-        trust = (n - 1) ** 2 / ((n - 1) ** 2 + 2)
-        variance = np.exp(trust * own + (1 - trust) * self.shared[0])
+        left_out = left_out * self.unbias
+        trust = (n - 1) ** 2 / ((n - 1) ** 2 + 2)  # in the class's own variance, against the typical one
+        own = scatter.trace() / max(n - 1, 1) + 1e-6 * self.typical
+        variance = own**trust * self.typical ** (1 - trust)
         freedom = n - 1 + _BORROWED
         variances, axes = np.linalg.eigh((scatter + _BORROWED * variance * self.shape) / freedom)
-        scale = min(np.exp(self.shared[0]), _TIGHT * variance)
-        thick, thin = 1 / (variances + _THICK * scale), 1 / (variances + _THIN * scale)
-        leading = np.arange(k) >= k - _MAJOR
+        scale = min(self.typical, _TIGHT * variance)
+        precisions = 1 / (np.abs(variances) + [[_THICK * scale], [_THIN * scale]])
         self.counts[c], self.means[c], self.axes[:, c], self.offsets[c] = n, mean, axes, mean @ axes
-        self.precisions[c] = np.stack([thick, thin * leading, thin * ~leading], axis=1)
-        self.log_volumes[c] = -0.5 * np.log(thick).sum()
-        self.slack[c] = _THIN * scale + outside
+        self.precisions[c], self.log_volumes[c] = precisions, -0.5 * np.log(precisions[0]).sum()
+        self.slack[c] = _THIN * scale + _NOISIER * left_out.sum() / n
 
-        inside, major, minor = ((errors @ axes) ** 2 @ self.precisions[c]).T
         pull = n / max(n - 1, 1)  # leaving an example out moves the mean away from it
         shrink = max(freedom - 1, _BORROWED) / freedom
-        kept = np.maximum(1 - pull / freedom * np.stack([inside, major + minor]), 1e-9)  # Sherman-Morrison
-        inside, whole = pull**2 * shrink * np.stack([inside, major + minor]) / kept
-        major = np.minimum(pull**2 * major, whole)
-        volumes = self.log_volumes[c] + 0.5 * (np.log(kept[0]) - variances @ thick * np.log(shrink))
-        distances = np.log(_strangeness(major, whole - major + left_out / self.slack[c]) + 0.01)
-        return _student(inside, np.array(max(n - 1, 1)), volumes, k), distances
+        squares = (errors @ axes * pull) ** 2
+        distances = precisions @ squares.T
+        kept = np.maximum(1 - distances / (pull * freedom), 1e-9)  # of the determinant, by Sherman-Morrison
+        inside, whole = shrink * distances / kept
+        major = np.minimum(squares[:, -_MAJOR:] @ precisions[1, -_MAJOR:], whole)
+        volumes = self.log_volumes[c] + 0.5 * (np.log(kept[0]) - variances @ precisions[0] * np.log(shrink))
+        strangeness = _strangeness(major, whole - major + left_out / self.slack[c])
+        return _student(inside, max(n - 1, 1), volumes, k), np.log(strangeness + 0.01)
 
 
-def _strangeness(major: Floats, minor: Floats) -> Floats:
-    """A class lies on a curve, so the farther out along it, the farther off its axes a response may be."""
-    strangeness: Floats = major + minor / (0.5 + np.minimum(major / (2 * _MAJOR), 2))
-    return strangeness
+@register_jitable  # type: ignore[untyped-decorator]
+def _strangeness(major: Any, minor: Any) -> Any:
+    """A squared Mahalanobis distance, from its parts on the major axes and on the others.
+
+    A class lies on a curve, so the farther out along it a response is, the farther off the axes it may be.
+    """
+    return major + minor / (0.5 + np.minimum(major / (2 * _MAJOR), 2.0))
 
 
-def _student(inside: Floats, counts: Floats, log_volumes: Floats, components: int) -> Floats:
+@register_jitable  # type: ignore[untyped-decorator]
+def _student(distance: Any, count: float, log_volume: Any, components: int) -> Any:
     """Log density with heavy tails, which allow for a covariance estimated from few examples."""
-    freedom = counts + components
-    density: Floats = np.log1p(inside / freedom) * (-0.5 * (freedom + components)) - log_volumes
-    return density
+    freedom = count + components
+    return -0.5 * (freedom + components) * np.log(1 + distance / freedom) - log_volume
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _measure(
+    along: Floats,
+    left_out: Floats,
+    offsets: Floats,
+    precisions: Floats,
+    slack: Floats,
+    counts: Floats,
+    log_volumes: Floats,
+    likelihoods: Floats,
+    strangeness: Floats,
+) -> None:
+    classes, k = offsets.shape
+    for row in range(len(along)):
+        for c in range(classes):
+            inside = major = minor = 0.0
+            for axis in range(k):
+                square = (along[row, c * k + axis] - offsets[c, axis]) ** 2
+                inside += square * precisions[c, 0, axis]
+                if axis >= k - _MAJOR:
+                    major += square * precisions[c, 1, axis]
+                else:
+                    minor += square * precisions[c, 1, axis]
+            likelihoods[row, c] = _student(inside, counts[c], log_volumes[c], k)
+            strangeness[row, c] = _strangeness(major, minor + left_out[row] / slack[c])
 
 
 def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[Envelopes, Floats]:
@@ -116,26 +153,27 @@ def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[En
         counts=np.zeros(classes),
         means=np.zeros((classes, k)),
         axes=np.zeros((k, classes, k)),
-        precisions=np.zeros((classes, k, 3)),
         offsets=np.zeros((classes, k)),
+        precisions=np.zeros((classes, 2, k)),
         log_volumes=np.zeros(classes),
         slack=np.zeros(classes),
         limits=np.zeros(classes),
         shape=shape / shape.trace(),
-        shared=np.array([np.log(typical), n / max(n - k - 1, 1)]),
+        typical=float(typical),
+        unbias=n / max(n - k - 1, 1),
     )
     own, distances = np.empty(n), np.empty(n)
     for c, end in enumerate(np.cumsum(counts)):
         rows = slice(end - counts[c], end)
         own[rows], distances[rows] = envelopes.fit_class(c, coordinates[rows], left_out[rows])
     envelopes.limits[:] = _limits(distances, y, counts)
-    likelihoods = envelopes.log_likelihoods(envelopes.distances(coordinates, left_out)[0])
+    likelihoods, _ = envelopes.measure(coordinates, left_out)
     likelihoods[np.arange(n), y] = own
     return envelopes, likelihoods
 
 
 def _limits(distances: Floats, y: Indices, counts: Indices) -> Floats:
-    """Each class's usual log distance, plus a margin from the tail of all classes together."""
+    """Each class's usual log strangeness, plus a margin from the tail of all classes together."""
     usable = counts[y] > 2
     if not usable.any():
         return np.ones(len(counts))

@@ -27,19 +27,19 @@ class Examples:
         members.pop(key, None)
         members[key] = vector
         self.labels[key] = label
-        self.trim()
+        if len(self.labels) > self.capacity:
+            self.trim()
 
     def trim(self) -> None:
         while len(self.labels) > self.capacity:
             commonest = max(self.by_class.values(), key=len)
             self.remove(next(iter(commonest)))
 
-    def remove(self, key: str) -> NDArray[np.float64]:
+    def remove(self, key: str) -> None:
         label = self.labels.pop(key)
-        vector = self.by_class[label].pop(key)
+        del self.by_class[label][key]
         if not self.by_class[label]:
             del self.by_class[label]
-        return vector
 
     def of(self, *labels: str) -> NDArray[np.float64]:
         return np.array([vector for label in labels for vector in self.by_class[label].values()])

@@ -45,7 +45,7 @@ class Projection(NamedTuple):
         """The coordinates (rows, components), and the energy that they leave out."""
         scaled = rows - self.centre
         scaled *= self.gain
-        coordinates = scaled @ self.basis
+        coordinates = scaled.dot(self.basis)
         return coordinates, np.abs(np.vecdot(scaled, scaled) - np.vecdot(coordinates, coordinates))
 
 

@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from streamfesn.circuits.features import Floats, Indices
@@ -59,15 +60,43 @@ def left_out_outputs(states: Floats, wanted: Floats, gram: Floats, weights: Floa
     return np.clip(outputs, -3, 3)
 
 
-def relative(likelihoods: Floats) -> Floats:
-    floored: Floats = np.maximum(likelihoods - likelihoods.max(axis=1, keepdims=True), _EVIDENCE_FLOOR)
-    return floored
+def evidence_from(likelihoods: Floats) -> Floats:
+    """Log likelihoods (rows, classes) against the best of each row, floored. Changes them in place."""
+    _floor(likelihoods)
+    return likelihoods
 
 
-def softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
+def probabilities(outputs: Floats, evidence: Floats, blend: Floats) -> Floats:
+    """softmax(a·outputs + b·evidence), by row."""
+    chances = np.empty(outputs.shape)
+    _softmax(outputs, evidence, blend, chances)
+    return chances
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _floor(likelihoods: Floats) -> None:
+    rows, classes = likelihoods.shape
+    for row in range(rows):
+        best = -np.inf
+        for c in range(classes):
+            best = max(best, likelihoods[row, c])
+        for c in range(classes):
+            likelihoods[row, c] = max(likelihoods[row, c] - best, _EVIDENCE_FLOOR)
+
+
+@njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _softmax(outputs: Floats, evidence: Floats, blend: Floats, chances: Floats) -> None:
+    rows, classes = outputs.shape
+    for row in range(rows):
+        best, total = -np.inf, 0.0
+        for c in range(classes):
+            chances[row, c] = blend[0] * outputs[row, c] + blend[1] * evidence[row, c]
+            best = max(best, chances[row, c])
+        for c in range(classes):
+            chances[row, c] = np.exp(chances[row, c] - best)
+            total += chances[row, c]
+        for c in range(classes):
+            chances[row, c] /= total
 
 
 def look_alikes(chances: Floats, y: Indices) -> NDArray[np.bool_]:
@@ -97,7 +126,7 @@ def calibrated_blend(outputs: Floats, evidence: Floats, y: Indices) -> Floats:
     observed = scores[:, np.arange(len(y)), y].sum(axis=1)
     blend = _PRIOR_BLEND
     for _ in range(8):  # Gauss-Newton steps on the logarithms, which keeps both weights positive
-        weighted = scores * softmax(blend[0] * outputs + blend[1] * evidence)
+        weighted = scores * probabilities(outputs, evidence, blend)
         expected = weighted.sum(axis=2)
         gradient = blend * (expected.sum(axis=1) - observed) + _PRIOR_STRENGTH * np.log(blend / _PRIOR_BLEND)
         curvature = weighted.reshape(2, -1) @ scores.reshape(2, -1).T - expected @ expected.T

@@ -1,0 +1,152 @@
+"""Captures as a test line really takes them: late, resampled, or plain bad."""
+
+import numpy as np
+import pytest
+
+from streamfesn.simulate.circuits import RATE_HZ
+from tests.support.circuits import ask, boards, good_boards, passed, right, station_of, teach, trained
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+GOOD = good_boards(30)
+TIMES = np.arange(256)
+
+
+def later(rows, samples, mode="constant"):
+    return np.pad(rows, ((0, 0), (samples, 0)), mode)[:, : rows.shape[1]]
+
+
+def earlier(rows, samples):
+    return np.pad(rows, ((0, 0), (0, samples)), "edge")[:, samples:]
+
+
+BAD = {
+    "10x probe": lambda rows: rows * 10,
+    "1x probe": lambda rows: rows / 10,
+    "inverted": lambda rows: -rows,
+    "flat": lambda rows: rows * 0,
+    "only noise": lambda rows: np.random.default_rng(0).normal(0, 0.01, rows.shape),
+    "clipped": lambda rows: rows.clip(-2, 2),
+    "half": lambda rows: rows[:, :128],
+    "half, padded": lambda rows: rows * (TIMES < 128),
+    "a NaN": lambda rows: np.where(TIMES == 77, np.nan, rows),
+    "an infinity": lambda rows: np.where(TIMES == 77, np.inf, rows),
+    "1e308": lambda rows: np.where(TIMES == 77, 1e308, rows),
+    "empty": lambda rows: rows[:, :0],
+    "cut off": lambda rows: earlier(rows, 3),
+}
+
+
+@pytest.mark.parametrize("samples", [1, 2, 5])
+@pytest.mark.parametrize("mode", ["constant", "edge", "wrap"])
+def test_a_good_board_that_starts_late_passes(samples, mode):
+    assert passed(ask(trained(), later(GOOD, samples, mode))) >= 29
+
+
+@pytest.mark.parametrize("samples", [1, 5])
+def test_a_good_board_that_starts_early_passes_if_the_pulse_is_whole(samples):
+    rows, labels = boards(260, 2)
+    station = station_of(later(rows, 8), labels)
+    assert passed(ask(station, later(GOOD, 8 - samples))) >= 29
+    assert {verdict.verdict for verdict in ask(station, earlier(GOOD, samples))} == {"bad_capture"}
+
+
+def test_examples_with_trigger_jitter_teach_as_well_as_steady_ones():
+    rng = np.random.default_rng(0)
+    rows, labels = boards(650, 3)
+    rows = [later(row[None], rng.integers(6))[0] for row in rows]
+    verdicts = ask(station_of(rows[:450], labels[:450]), rows[450:])
+    assert right(verdicts, labels[450:]) >= 199
+    assert sum(verdict.verdict == "known" for verdict in verdicts) >= 194
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.8, 1.5, 2, 40])
+def test_another_sample_rate_gives_the_same_label(factor):
+    rows, labels = boards(65, 4, length=int(256 * factor), rate_hz=RATE_HZ * factor)
+    verdicts = ask(trained(), rows, RATE_HZ * factor)
+    assert right(verdicts, labels) == 65
+    assert sum(verdict.verdict == "known" for verdict in verdicts) >= 63
+
+
+@pytest.mark.parametrize("length", [200, 1000])
+def test_another_length_gives_the_same_label(length):
+    rows, labels = boards(65, 5, length=length)
+    verdicts = ask(trained(), rows)
+    assert right(verdicts, labels) == 65
+    assert sum(verdict.verdict == "known" for verdict in verdicts) >= 63
+
+
+def test_examples_without_a_rate_are_taken_to_span_the_same_time():
+    station = station_of(*boards(260, 2), rate_hz=None)
+    assert passed(ask(station, good_boards(30, length=512, rate_hz=2 * RATE_HZ), 2 * RATE_HZ)) >= 29
+    assert passed(ask(station, GOOD)) >= 29
+    assert passed(ask(station, GOOD[:, :128])) == 0
+
+
+def test_slight_clipping_does_not_pass_as_a_good_board():
+    clipped = GOOD.clip(min=GOOD[:, 1:2] + 0.01)
+    assert passed(ask(station_of(good_boards(30, 9), ["NF"] * 30), clipped)) == 0
+
+
+@pytest.mark.parametrize("step", [1 / 256, 1e-3, 1e-4])
+def test_rounded_samples_are_not_taken_for_clipping(step):
+    verdicts = ask(trained(), np.round(good_boards(1000) / step) * step)
+    assert "bad_capture" not in {verdict.verdict for verdict in verdicts}
+
+
+def test_an_eight_bit_oscilloscope_takes_no_bad_captures():
+    rows, labels = boards(260, 6)
+    verdicts = ask(trained(), np.round(rows * 16) / 16)
+    assert right(verdicts, labels) == 260
+    assert "bad_capture" not in {verdict.verdict for verdict in verdicts}
+
+
+@pytest.mark.parametrize("kind", BAD)
+@pytest.mark.parametrize("label", ["NF", "C1_up"])
+def test_a_bad_capture_is_named_and_teaches_nothing(kind, label):
+    station = trained()
+    before = station.stats()
+    verdicts = teach(station, BAD[kind](boards(10, 7, label)[0]), [label] * 10)
+    assert {(verdict.verdict, verdict.confidence) for verdict in verdicts} == {("bad_capture", 0)}
+    assert all(verdict.reason for verdict in verdicts)
+    assert (station.stats().model, station.stats().examples) == (before.model, before.examples)
+
+
+@pytest.mark.parametrize("kind", BAD)
+@pytest.mark.parametrize("seen", [0, 1, 3, 8])
+def test_a_bad_capture_never_passes_however_young_the_model(kind, seen):
+    assert passed(ask(station_of(GOOD[:seen], ["NF"] * seen), BAD[kind](good_boards(5, 8)))) == 0
+
+
+@pytest.mark.parametrize("kind", BAD)
+def test_a_bad_first_capture_does_not_spoil_the_circuit(kind):
+    station = station_of([BAD[kind](GOOD)[0], *good_boards(40, 9)], ["NF"] * 41)
+    assert passed(ask(station, GOOD)) >= 29
+    assert passed(ask(station, BAD[kind](GOOD))) == 0
+
+
+@pytest.mark.parametrize("fault", ["inverted", "only noise", "clipped", "10x probe"])
+def test_a_fault_that_looks_like_a_bad_capture_is_learned_under_its_own_name(fault):
+    station, rows = trained(), BAD[fault](good_boards(40, 10))
+    teach(station, rows[:30], ["odd"] * 30)
+    assert (
+        sum((verdict.verdict, verdict.label) == ("known", "odd") for verdict in ask(station, rows[30:])) >= 9
+    )
+    assert passed(ask(station, GOOD)) >= 29
+
+
+def test_a_long_waveform_is_classified_from_a_small_state():
+    options = {"length": 100_000, "rate_hz": 200e6}
+    rows, labels = boards(54, 11, "NF", "C1_up", "R2_down", **options)
+    station = station_of(rows[:42], labels[:42], 200e6)
+    verdicts = ask(station, later(rows[42:], 5), 200e6)
+    assert right(verdicts, labels[42:]) == 12
+    assert sum(verdict.verdict == "known" for verdict in verdicts) >= 11
+    assert passed(ask(station, good_boards(4, length=25_000, rate_hz=50e6), 50e6)) == 4
+    assert len(station.trace(verdicts[0].id).samples) <= 512
+
+
+def test_a_feature_vector_of_another_length_is_a_bad_capture():
+    rows = np.random.default_rng(0).normal(size=(30, 6))
+    verdict = ask(station_of(rows, ["NF"] * 30, None), rows[:1, :5], None)[0]
+    assert (verdict.verdict, verdict.reason) == ("bad_capture", "5 numbers, not 6")
