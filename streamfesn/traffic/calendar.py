@@ -34,7 +34,7 @@ class Calendar:
         page = origin // _PAGE
         if page not in self._covered:
             self._covered.add(page)
-            hours = range(max(page * _PAGE - WEEK, 0), (page + 1) * _PAGE + MAX_HORIZON + 1)
+            hours = range(max(page * _PAGE - 3 * WEEK, 0), (page + 1) * _PAGE + MAX_HORIZON + 1)
             self.slots[hours.start : hours.stop] = [self._slot(hour) for hour in hours]
 
     def cover_all(self, origins: Array) -> None:

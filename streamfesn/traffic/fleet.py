@@ -113,7 +113,9 @@ class Fleet(Saveable):
     ) -> Learned:
         history, size = self._history, len(readings[0])
         outcome, changed = np.empty(size, np.uint8), np.empty(size, np.int64)
-        expected, surprise = np.full((2, size), np.nan)
+        expected, surprise = np.empty(size), np.empty(size)
+        expected.fill(np.nan)
+        surprise.fill(np.nan)
         done = count = 0
         any_due = resumed = False
         while done < size:
@@ -139,7 +141,7 @@ class Fleet(Saveable):
         if hour < min(self._next_lesson, self._reviewed + DAY):
             return False
         if hour >= self._reviewed + DAY:
-            error = self._board.review(hour - self._reviewed)
+            error = self._board.review(hour, hour - self._reviewed)
             if error is not None and self._drift.observe(error):
                 self._model.hasten()
             self._reviewed = hour - hour % DAY

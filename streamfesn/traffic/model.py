@@ -44,9 +44,9 @@ class Model(Protocol):
         """The fleet's error has drifted up: forget faster."""
 
     def inherit(self, old: "Model") -> bool:
-        """Take over what is still valid from the same preset under other settings.
+        """Take over from the same preset under other settings.
 
-        Returns whether that was everything. If not, the fleet has it rebuild and relearn.
+        Returns whether that could be done. If not, the fleet has it rebuild and relearn.
         """
 
     def state(self) -> State: ...

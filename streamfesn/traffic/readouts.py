@@ -1,89 +1,127 @@
-"""The readouts that all cells share, learned by recursive least squares, and the calibration of intervals."""
+"""What all cells share: the readouts, learned by recursive least squares, and the intervals' calibration."""
 
 import numpy as np
 
 from streamfesn.reservoir.rls import RLS
 from streamfesn.state.archive import State
+from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.compiled import Array
-from streamfesn.traffic.network import BANDS, DOUBTS, FEATURES, PARTS, READOUT, features
+from streamfesn.traffic.inputs import DOUBTS, YOUTH
+from streamfesn.traffic.network import BANDS, FEATURES, PARTS, READOUT, expand
 
-RIDGE = 300.0
+RIDGE = 150.0  # toward the prior, which is worth some hundreds of examples
 SPREAD_RIDGE = 100.0
-MEMORY = 24 * 90
-CALIBRATION_MEMORY = 24 * 21
-ENOUGH = 40000
-FLOOR = 0.5
-PRIOR_COUNT = 100.0
-POOL_COUNT = 200.0
-BINS = 160
-EDGES = 0.5 * np.sinh(np.linspace(-5, 5, BINS + 1))
+_MEMORY = (14 * DAY, 90 * DAY)  # hours of the readouts: the least for a large panel, the most for a small one
+_CALIBRATION_MEMORY = (4 * DAY, 21 * DAY)
+_ENOUGH, _ENOUGH_TO_CALIBRATE = 40_000, 5_000  # examples that a memory should hold, if it can
+_COMMON_MEMORY = 26 * WEEK
+_HASTE = 0.3  # what is kept at a drift
+FLOOR = 0.8  # errors beyond this many spreads weigh less, so that the readout aims at the median
+YOUNG = 60.0  # a cell's first days are unlike the rest, and the prior knows them: they weigh this much less
+TOGETHER = 0.15  # how far cells that err together, as in an outage, count as one
+_PRIOR_ERRORS = 100  # examples that the prior's distribution of errors is worth
+_POOLED_ERRORS = 200  # and the whole day's, in each part of the day
+_COMMON_SHRINK = 10  # examples
+
+BINS = 200
+EDGES = 0.5 * np.sinh(np.linspace(-5, 5, BINS + 1))  # of errors in spreads: fine near zero, and out to 37
 
 
 class Readouts:
+    """The least-squares problems are over departures from the `prior`."""
+
     def __init__(self, prior: State, level: float) -> None:
         self.prior, self._level = prior, level
-        self.point = [RLS(FEATURES, 1, RIDGE) for _ in range(BANDS)]
-        self.spread = [RLS(DOUBTS, 1, SPREAD_RIDGE) for _ in range(BANDS)]
-        self.counts = np.zeros((BANDS, PARTS, BINS))
+        self._point = [RLS(FEATURES, 1, RIDGE) for _ in range(BANDS)]
+        self._spread = [RLS(DOUBTS, 1, SPREAD_RIDGE) for _ in range(BANDS)]
+        self.errors = np.zeros((BANDS, PARTS, BINS))  # a histogram
+        self.common = np.zeros((2, WEEK))  # a sum and a count
 
-    def add(self, examples: Array, roots: Array) -> None:
-        targets = (roots - examples["base"]) / examples["unit"]
-        errors = targets - examples["guess"]
-        scaled = errors / examples["spread"]
-        bins = np.searchsorted(EDGES[1:-1], scaled)
-        index = (examples["band"].astype(np.int64) * PARTS + examples["part"]) * BINS + bins
-        self.counts += np.bincount(index, examples["weight"], self.counts.size).reshape(self.counts.shape)
-        weights = examples["weight"] / np.maximum(np.abs(errors), FLOOR * examples["spread"])
-        sizes = np.minimum(np.abs(errors), 5 * examples["spread"])
-        for band in np.unique(examples["band"]):
-            mine = np.flatnonzero(examples["band"] == band)
-            chosen = examples[mine]
-            X, D = features(chosen), chosen["doubts"]
-            self.point[band].add(X, targets[mine] - X @ self.prior["weights"][band], weights[mine])
-            self.spread[band].add(
-                D,
-                sizes[mine] - D @ self.prior["spread"][band],
-                chosen["weight"] / np.maximum(chosen["spread"], 0.3) ** 2,
-            )
+    def add(self, examples: Array, chosen: Array, roots: Array, live: bool = True) -> None:
+        """Learn the `chosen` examples, whose hours brought these `roots`. Not `live`, all count alike."""
+        unit, spread, weight, band, slot = (
+            examples[name][chosen] for name in ("unit", "spread", "weight", "band", "slot")
+        )
+        targets = np.clip((roots - examples["guess"][chosen]) / unit, -1e6, 1e6)
+        errors = (targets - examples["correction"][chosen]) / spread
+        cell = (band.astype(np.int64) * PARTS + slot % DAY * PARTS // DAY) * BINS
+        bins = cell + np.clip(np.arcsinh(2 * errors) * (BINS / 10) + BINS / 2, 0, BINS - 1).astype(np.int64)
+        self.errors += np.bincount(bins, weight, self.errors.size).reshape(self.errors.shape)
+        near = np.flatnonzero(band == 0)
+        odd = np.clip((roots[near] - examples["by_kind"][chosen[near]]) / unit[near], -2, 2)
+        self.common += [np.bincount(slot[near], each, WEEK) for each in (odd * weight[near], weight[near])]
 
-    def forget(self, hours: float, cells: int) -> None:
-        keep = np.exp(-hours / min(MEMORY, max(ENOUGH / cells, 336)))
-        for rls in (*self.point, *self.spread):
-            rls.forget(keep)
-        self.counts *= np.exp(-hours / min(CALIBRATION_MEMORY, max(ENOUGH / 8 / cells, 96)))
+        doubts = examples["doubts"][chosen].astype(np.float64)
+        sizes, size_weights = np.minimum(np.abs(errors), 5) * spread, weight / np.maximum(spread, 0.3) ** 2
+        weights = weight / (spread * np.maximum(np.abs(errors), FLOOR))
+        if live:
+            weights /= 1 + YOUNG * doubts[:, YOUTH] ** 2
+            weights /= 1 + TOGETHER * _concord(examples["target"][chosen] % 256 * BANDS + band, errors)
+        for b in np.flatnonzero(np.bincount(band)):
+            mine = np.flatnonzero(band == b)
+            X, D = np.empty((len(mine), FEATURES), np.float32), doubts[mine]
+            expand(examples, chosen[mine], X)
+            known = X @ self.prior["weights"][b].astype(np.float32)
+            self._point[b].add(X, targets[mine] - known, weights[mine])
+            self._spread[b].add(D, sizes[mine] - D @ self.prior["spread"][b], size_weights[mine])
+
+    def forget(self, hours: int, cells: int) -> None:
+        """Let `hours` pass, in which `cells` teach."""
+        memory = min(max(_ENOUGH / cells, _MEMORY[0]), _MEMORY[1])
+        calibration = min(max(_ENOUGH_TO_CALIBRATE / cells, _CALIBRATION_MEMORY[0]), _CALIBRATION_MEMORY[1])
+        self._fade(np.exp(-hours / memory), np.exp(-hours / calibration))
+        self.common *= np.exp(-hours / _COMMON_MEMORY)
 
     def hasten(self) -> None:
-        for rls in (*self.point, *self.spread):
-            rls.forget(0.3)
-        self.counts *= 0.3
+        self._fade(_HASTE, _HASTE)
+
+    def _fade(self, readouts: float, errors: float) -> None:
+        for band in self._taught():
+            self._point[band].forget(readouts)
+            self._spread[band].forget(readouts)
+        self.errors *= errors
+
+    def _taught(self) -> list[int]:
+        return [band for band in range(BANDS) if self._spread[band].gram[0, 0] > 0]
 
     def solve(self) -> Array:
+        """A READOUT."""
         readout = np.zeros((), READOUT)
         readout["weights"], readout["spread"] = self.prior["weights"], self.prior["spread"]
-        for band in range(BANDS):
-            if self.spread[band].gram[0, 0] > 0:
-                readout["weights"][band] += self.point[band].solve()[:, 0]
-                readout["spread"][band] += self.spread[band].solve()[:, 0]
-        pooled = self.counts.sum(axis=1) + PRIOR_COUNT * self.prior["errors"]
-        pooled *= POOL_COUNT / pooled.sum(axis=1, keepdims=True)
-        counts = (self.counts + pooled[:, None]).reshape(-1, BINS)
+        for band in self._taught():
+            readout["weights"][band] += self._point[band].solve()[:, 0]
+            readout["spread"][band] += self._spread[band].solve()[:, 0]
+        total, count = self.common + (np.roll(self.common, 1, axis=1) + np.roll(self.common, -1, axis=1)) / 2
+        readout["common"] = total / (count + _COMMON_SHRINK)
+        readout["quantiles"] = self.quantiles()
+        return readout
+
+    def quantiles(self) -> Array:
+        """The interval's ends (bands, parts, 2), in spreads. They enclose zero, so it holds the forecast."""
+        pooled = self.errors.sum(axis=1) + _PRIOR_ERRORS * self.prior["errors"]
+        pooled *= _POOLED_ERRORS / pooled.sum(axis=1, keepdims=True)
+        counts = (self.errors + pooled[:, None]).reshape(-1, BINS)
         cumulative = np.cumsum(counts, axis=1)
         wanted = cumulative[:, -1:] * [0.5 - self._level / 2, 0.5 + self._level / 2]
         bins = np.minimum((cumulative[:, None] < wanted[..., None]).sum(axis=2), BINS - 1)
         each = np.arange(len(counts))[:, None]
         beyond = (cumulative[each, bins] - wanted) / np.maximum(counts[each, bins], 1e-300)
-        quantiles = EDGES[bins + 1] - beyond * (EDGES[bins + 1] - EDGES[bins])
-        readout["quantiles"] = np.clip(quantiles, [-np.inf, 0], [0, np.inf]).reshape(BANDS, PARTS, 2)
-        return readout
+        ends = EDGES[bins + 1] - beyond * (EDGES[bins + 1] - EDGES[bins])
+        return np.clip(ends, [-np.inf, 0], [0, np.inf]).reshape(BANDS, PARTS, 2)
 
     def state(self) -> State:
-        return {
-            "point": [rls.state() for rls in self.point],
-            "spread": [rls.state() for rls in self.spread],
-            "counts": self.counts,
-        }
+        taught = [[band, self._point[band].state(), self._spread[band].state()] for band in self._taught()]
+        return {"taught": taught, "errors": self.errors, "common": self.common}
 
     def restore(self, state: State) -> None:
-        self.point = [RLS.from_state(rls) for rls in state["point"]]
-        self.spread = [RLS.from_state(rls) for rls in state["spread"]]
-        self.counts = state["counts"]
+        for band, point, spread in state["taught"]:
+            self._point[band], self._spread[band] = RLS.from_state(point), RLS.from_state(spread)
+        self.errors, self.common = state["errors"], state["common"]
+
+
+def _concord(groups: Array, errors: Array) -> Array:
+    """How many of each error's group erred with it, beyond chance: from none, to all but itself."""
+    bounded = np.clip(errors, -3, 3)
+    together = np.bincount(groups, bounded) ** 2 / (np.bincount(groups, bounded**2) + 1e-9)
+    concord: Array = np.maximum(together - 1, 0)[groups]
+    return concord

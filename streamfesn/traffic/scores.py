@@ -48,7 +48,7 @@ class Scoreboard:
         forecast = Column(np.float32, (3, settings.horizon), np.nan)
         self.table = Table(newest=forecast, audited=forecast, cell=Column(_CELL))
         self._sums = np.zeros((4, settings.horizon))
-        self._reviewed = np.zeros(2)  # all points and all error at the last review
+        self._days = np.zeros((4, 3))  # the last few, each as its number, its points and their error
         self._minimum = float(settings.minimum)
         # A normal interval of this level reaches this many mean absolute errors each way.
         self._reach = NormalDist().inv_cdf(0.5 + settings.level / 2) * np.sqrt(np.pi / 2).item()
@@ -59,17 +59,25 @@ class Scoreboard:
         """Score the `fresh` readings, then keep the `forecasts` made from them."""
         table, kept = self.table, history.table
         _post(
-            *(table["newest"], table["audited"], table["cell"], self._sums, kept["values"], kept["origin"]),
-            *(fresh, forecasts, self._minimum, self._reach, expected, surprise),
+            *(table["newest"], table["audited"], table["cell"], self._sums, self._days),
+            *(
+                kept["values"],
+                kept["origin"],
+                fresh,
+                forecasts,
+                self._minimum,
+                self._reach,
+                expected,
+                surprise,
+            ),
         )
 
-    def review(self, hours: int) -> float | None:
-        """Let the scores fade by these hours, and return the mean error since the last review."""
-        points, error = self._sums[: _ERROR + 1].sum(axis=1) - self._reviewed
+    def review(self, hour: int, passed: int) -> float | None:
+        """Let the scores fade by the hours `passed`, and return the mean error of the day before `hour`."""
         # A long horizon is scored less often, so it is remembered for longer.
-        self._sums *= np.exp(-min(hours, _MEMORY) / max(_MEMORY, 3 * self._sums.shape[1]))
-        self._reviewed = self._sums[: _ERROR + 1].sum(axis=1)
-        return max(float(error / points), 0.0) if points >= DAY / 2 else None
+        self._sums *= np.exp(-min(passed, _MEMORY) / max(_MEMORY, 3 * self._sums.shape[1]))
+        day, points, error = self._days[(hour // DAY - 1) % len(self._days)]
+        return float(error / points) if day == hour // DAY - 1 and points >= DAY / 2 else None
 
     def inherit(self, old: "Scoreboard") -> None:
         """Keep the scores and forecasts of the horizons that both have."""
@@ -77,7 +85,7 @@ class Scoreboard:
         self.table["cell"][:] = old.table["cell"]
         both = np.s_[..., : min(self._sums.shape[1], old._sums.shape[1])]
         self._sums[both] = old._sums[both]
-        self._reviewed = self._sums[: _ERROR + 1].sum(axis=1)
+        self._days = old._days
         for name in ("newest", "audited"):
             self.table[name][both] = old.table[name][both]
 
@@ -92,11 +100,11 @@ class Scoreboard:
         return np.where(known, cells["error"], np.nan), np.where(known, cells["naive_error"], np.nan)
 
     def state(self) -> State:
-        return {"table": self.table.state(), "sums": self._sums, "reviewed": self._reviewed}
+        return {"table": self.table.state(), "sums": self._sums, "days": self._days}
 
     def restore(self, state: State) -> None:
         self.table.restore(state["table"])
-        self._sums, self._reviewed = state["sums"], state["reviewed"]
+        self._sums, self._days = state["sums"], state["days"]
 
 
 @kernel
@@ -105,6 +113,7 @@ def _post(
     audited: Array,
     cells: Array,
     sums: Array,
+    days: Array,
     rings: Array,
     origins: Array,
     fresh: Array,
@@ -133,7 +142,10 @@ def _post(
                 naive = kept_value(
                     rings[row], origins[row] // 3600, new.hour - DAY * ((ahead + DAY - 1) // DAY)
                 )
-            _audit(cell, sums, audited[row], ahead - 1, new.value, naive)
+            day = days[new.hour // DAY % len(days)]
+            if day[0] != new.hour // DAY:
+                day[0], day[1], day[2] = new.hour // DAY, 0, 0
+            _audit(cell, sums, day, audited[row], ahead - 1, new.value, naive)
         renew = not 0 < ahead <= horizon  # a cycle one hour longer than the horizon walks round the clock
         if renew:
             cell.audited = new.hour
@@ -155,13 +167,17 @@ def _excess(forecast: Array, h: int, value: float, minimum: float) -> float:
 
 
 @step
-def _audit(cell: Record, sums: Array, forecast: Array, h: int, value: float, naive: float) -> None:
+def _audit(
+    cell: Record, sums: Array, day: Array, forecast: Array, h: int, value: float, naive: float
+) -> None:
     error, naive_error = abs(value - forecast[YHAT, h]), abs(value - naive)
     if np.isnan(error + naive_error):
         return
     cell.compared += 1
     cell.error += (error - cell.error) / min(cell.compared, _MEMORY)
     cell.naive_error += (naive_error - cell.naive_error) / min(cell.compared, _MEMORY)
+    day[1] += 1
+    day[2] += min(error / cell.level, _WORST)
     sums[_POINTS, h] += 1
     sums[_ERROR, h] += min(error / cell.level, _WORST)
     sums[_NAIVE, h] += min(naive_error / cell.level, _WORST)

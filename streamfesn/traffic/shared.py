@@ -5,25 +5,25 @@ panel of cells is stepped again through the history since the last lesson. So wh
 on the history alone, and not on how it arrived.
 """
 
-import msgspec
 import numpy as np
 
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, Calendar
+from streamfesn.traffic.cell import CELL
 from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
 from streamfesn.traffic.model import Model
 from streamfesn.traffic.network import BAND_EDGES, EXAMPLE, NETWORK, READOUT, WORK, run
 from streamfesn.traffic.prior import load_prior
-from streamfesn.traffic.profiles import CELL
 from streamfesn.traffic.readouts import Readouts
 from streamfesn.traffic.settings import ForecastSettings
 
-_PANEL = 256  # cells that teach; more add time and no accuracy
+_PANEL = 128  # cells that teach; more add time and no accuracy
 _REPLAYED = 64  # cells rebuilt at a time, to bound the memory
 _STUDIED = KEPT_HOURS - DAY  # hours back that a lesson looks: the rest may be overwritten by now
 _NO_FORECASTS = np.zeros((0, 3, 0), np.float32)
+_OWN_ROWS = np.zeros(0, np.int64)
 _NO_EXAMPLES = np.zeros(0, EXAMPLE)
 
 
@@ -41,7 +41,6 @@ class SharedModel:
         self._network["minimum"], self._network["horizon"] = settings.minimum, settings.horizon
         self._network["maximum"] = LARGEST if settings.maximum is None else min(settings.maximum, LARGEST)
         self._bands = sum(edge < settings.horizon for edge in BAND_EDGES)
-        self._seats = _PANEL if settings.horizon <= 2 * DAY else _PANEL // 2  # examples wait longer
         self._work = np.zeros(1, WORK)
         self._start(prior)
 
@@ -67,7 +66,7 @@ class SharedModel:
             self._calendar.cover(int(hours[0]))
         else:
             self._calendar.cover_all(hours)
-        self._run(self._table["cell"], fresh["row"].copy(), fresh, forecasts)
+        self._run(self._table["cell"], _OWN_ROWS, fresh, forecasts)
 
     def rebuild(self, rows: Array) -> Array:
         self._table.reset(rows)
@@ -82,7 +81,7 @@ class SharedModel:
         standing["hour"] = self._table["cell"]["hour"][rows]
         forecasts = np.empty((len(rows), 3, self._settings.horizon), np.float32)
         self._calendar.cover_all(standing["hour"])
-        self._run(self._table["cell"], rows, standing, forecasts)
+        self._run(self._table["cell"], _OWN_ROWS, standing, forecasts)
         return forecasts
 
     def study(self, hour: int) -> int:
@@ -91,7 +90,9 @@ class SharedModel:
         self._seat(self._choose(np.flatnonzero((newest >= 0) & (newest >= self._taught - DAY))), hour)
         hours = min(hour - self._taught, 4 * DAY) if self._taught else 0
         if len(self._panel):
-            self._lesson(np.full(len(self._panel), hour - 1), hours, hour + 1)
+            # Cells that have brought the watermark's hour keep their forecasts, so the others must match.
+            since = int(self._history.mark["reached"][0]) + 1
+            self._lesson(np.full(len(self._panel), hour - 1), hours, since)
         self._taught = hour
         self._lessons_hours += hours
         return hour + self._pause()
@@ -119,14 +120,21 @@ class SharedModel:
         self._taught, self._lessons_hours = hour, _STUDIED
         return True
 
+    def examples(self, rows: Array) -> Array:
+        """All the examples that the kept history of these cells gives, for learning a prior."""
+        origins = self._history.table["origin"][rows] // 3600
+        fresh, seats = self._readings(rows, origins - KEPT_HOURS, origins)
+        examples = np.empty(self._bands * len(fresh), EXAMPLE)
+        return examples[: self._run(np.zeros(len(rows), CELL), seats, fresh, examples=examples)]
+
     def hasten(self) -> None:
         self.readouts.hasten()
 
     def _choose(self, rows: Array) -> Array:
         """The panel: those whose names hash lowest, in that order."""
         keys = self._history.table["book"]["key"][rows]
-        if len(rows) > self._seats:
-            lowest = np.argpartition(keys, self._seats)[: self._seats]
+        if len(rows) > _PANEL:
+            lowest = np.argpartition(keys, _PANEL)[:_PANEL]
             rows, keys = rows[lowest], keys[lowest]
         return rows[np.argsort(keys, kind="stable")]
 
@@ -142,7 +150,6 @@ class SharedModel:
             copies, new, panel[new], np.full(len(new), hour - _STUDIED), np.full(len(new), self._taught - 1)
         )
         self._panel, self._copies = panel, copies
-        self._waiting = self._waiting[np.isin(self._waiting["row"], panel)]
 
     def _unseat(self, rows: Array) -> None:
         stay = ~np.isin(self._panel, rows)
@@ -157,16 +164,14 @@ class SharedModel:
         count = self._run(self._copies, seats, fresh, examples=examples[len(self._waiting) :])
         examples = examples[: len(self._waiting) + count]
         order = np.argsort(self._panel)
-        seats = order[np.searchsorted(self._panel, examples["row"], sorter=order)]
-        come = examples["target"] <= self._copies["hour"][seats]
-        self._waiting = examples[~come]
-        values = self._history.at(examples["row"], examples["target"])
-        known = come & (values >= self._settings.minimum)
-        if known.any():
+        rows, targets = examples["row"].astype(np.int64), examples["target"].astype(np.int64)
+        seats = order[np.searchsorted(self._panel, rows, sorter=order) % len(order)]
+        seated, come = self._panel[seats] == rows, targets <= self._copies["hour"][seats]
+        self._waiting = examples.take(np.flatnonzero(seated & ~come))
+        values = self._history.at(rows, targets).astype(np.float64) - self._settings.minimum
+        if len(known := np.flatnonzero(seated & come & (values >= 0))):
             self.readouts.forget(hours, len(self._panel))
-            self.readouts.add(
-                examples[known], np.sqrt(values[known].astype(np.float64) - self._settings.minimum)
-            )
+            self.readouts.add(examples, known, np.sqrt(values[known]))
             self._solved[0] = self._solved[1]
             self._solved[1] = self.readouts.solve()
             self._solved["since"][1] = since
@@ -199,18 +204,20 @@ class SharedModel:
     ) -> int:
         kept = self._history.table
         shared = self._calendar.slots, self._network, self._solved, self._work
-        return run(cells, seats, fresh, kept["values"], kept["origin"], *shared, forecasts, examples)
+        return run(cells, fresh, kept["values"], kept["origin"], *shared, seats, forecasts, examples)
 
     def inherit(self, old: Model) -> bool:
         assert isinstance(old, SharedModel)
         before, now = old._settings, self._settings
-        free = {key: getattr(now, key) for key in ("horizon", "level", "maximum", "retire_days", "holidays")}
-        if msgspec.structs.replace(before, **free) != now:
+        if (before.rules, before.units) != (now.rules, now.units):
             return False
         self.restore(old.state())
-        self._solved["quantiles"] = (
-            self.readouts.solve()["quantiles"] if now.level != before.level else self._solved["quantiles"]
-        )
+        if before.level != now.level:
+            self._solved["quantiles"] = self.readouts.quantiles()
+        if (before.timezone, before.country, before.minimum) != (now.timezone, now.country, now.minimum):
+            self._waiting = _NO_EXAMPLES
+            self.readouts.common[:], self._solved["common"] = 0, 0
+            self.rebuild(np.flatnonzero(self._history.table["origin"] >= 0))
         return True
 
     def state(self) -> State:

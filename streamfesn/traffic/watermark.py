@@ -15,6 +15,7 @@ _SLACK = 2  # hours by which a cell may trail the watermark and be active; clock
 WATERMARK = np.dtype(
     [
         ("hour", "i8"),  # since 1970; -1 before any reading
+        ("reached", "i8"),  # the later of that and the hour of the reading that moved it
         ("moves", "i8"),
         ("active", "i8"),
         ("votes", "i8"),
@@ -33,6 +34,7 @@ def vote(mark: Record, ballot: Array, origins: Array, before: int, hour: int) ->
     if 2 * mark.votes <= mark.active and mark.votes < len(ballot):
         return
     mark.hour = _lower_median(ballot, mark.votes)
+    mark.reached = max(mark.hour, hour)
     mark.moves += 1
     mark.votes = 0
     since, active = 3600 * max(mark.hour - _SLACK, 0), 0

@@ -1,0 +1,66 @@
+"""Tells an outage or a crowd, which passes, from a shift of level, which stays.
+
+Readings that keep far to one side of the first guess open an episode. While it lasts, the cell's
+shapes and level hardly learn, and the readouts are told of it. If it outlasts a day, the level jumps.
+"""
+
+from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.cell import TINY, clip
+from streamfesn.traffic.compiled import Record, step
+
+DEAD = 0.05  # of the usual level, in roots: a cell below it is off the air
+LEVEL_RANGE = 1e6  # either way from the first level; beyond it, the shapes themselves move
+_OPENS = 2.5  # typical errors of lean that open an episode
+_LEAST = 0.15  # and at least this share of the root, a third of the traffic
+_LEAN_MEMORY = 3.0
+_OFFSET_MEMORY = 12.0
+_FADED = 0.45  # an episode is over when the lean has fallen to this share of its offset
+_LASTS = 30.0  # hours: longer than an outage of a day, and soon enough to follow a shift within two
+_NEAR = 0.3  # of the way back: a cell that comes this near its former level has returned to it
+
+
+@step
+def follow(cell: Record, ratio: float, guess: float, unit: float, may_open: bool) -> bool:
+    """Take a reading's ratio to the level. Returns whether the level has just jumped."""
+    size = max(guess, 0.3 * cell.mean) + TINY
+    side = 1.0 if ratio > guess else -1.0
+    cell.departure = clip((ratio - guess) / size, max(1.0, 2 * side * cell.departure))
+    limit = max(_OPENS * unit / size, _LEAST)
+    pull = clip(cell.departure, max(2 * limit, abs(cell.offset)))  # so one reading alone opens nothing
+    cell.lean += (pull - cell.lean) / _LEAN_MEMORY + TINY
+    if cell.span == 0:
+        if may_open and side * cell.lean > limit:
+            cell.span, cell.offset = 1, cell.departure
+    else:
+        cell.span += 1
+        cell.offset += (cell.departure - cell.offset) / min(cell.span, _OFFSET_MEMORY)
+        if cell.lean * cell.offset < _FADED * cell.offset**2 or abs(cell.offset) < 0.9 * limit:
+            cell.span, cell.offset = 0, 0.0
+
+    level, former = cell.level, cell.former
+    shifted = level * max(1 + cell.offset, 1e-3)
+    revived = level < DEAD * former and ratio * level > _NEAR * former * size
+    returned = cell.span > 1 and former > 0 and abs(shifted - former) < _NEAR * abs(former - level)
+    if returned or (revived and cell.span > 0):
+        _jump(cell, former)
+        cell.former = 0.0
+    elif cell.span >= _LASTS:
+        _jump(cell, min(max(shifted, 1e-3 * cell.usual, 1 / LEVEL_RANGE), LEVEL_RANGE))
+        cell.former = level if level > DEAD * former else former
+    else:
+        return False
+    return True
+
+
+@step
+def _jump(cell: Record, level: float) -> None:
+    cell.jump = min(max(cell.jump * level / cell.level, LEVEL_RANGE**-1.5), LEVEL_RANGE**1.5)
+    cell.this_week *= level / cell.level
+    cell.level, cell.settled = level, 16.0
+    if level > DEAD * cell.usual:
+        cell.usual = level
+    cell.span, cell.offset, cell.lean, cell.departure = 0, 0.0, 0.0, 0.0
+    for k in range(3):
+        cell.recent[k] = cell.means[k] = 0.0
+    for at in range(DAY):
+        cell.miss[at] = 0.0
