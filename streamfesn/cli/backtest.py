@@ -57,7 +57,8 @@ def command(
         given["holidays"] = _dates(holidays)
     settings = ForecastSettings(**msgspec.structs.asdict(streams[stream].forecast) | given)
     rollup = options.rollup or (streams[stream].feed.rollup if config else None)
-    options = msgspec.structs.replace(options, timezone=settings.timezone, rollup=rollup)
+    minimum = options.minimum or settings.minimum
+    options = msgspec.structs.replace(options, timezone=settings.timezone, rollup=rollup, minimum=minimum)
     if forecasts and forecasts.exists() and any(f.exists() and forecasts.samefile(f) for f in files):
         raise InputError(f"--forecasts {forecasts} is also an input, and would be overwritten")
     if report:

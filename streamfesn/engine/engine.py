@@ -15,7 +15,8 @@ from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import InputError
 from streamfesn.formats.decode import Decoder, Label, Rejection, Response
-from streamfesn.formats.encode import forecast_batch_payload, forecast_payloads, iso
+from streamfesn.formats.encode import iso
+from streamfesn.formats.forecast_json import as_batch, forecast_payloads
 from streamfesn.formats.message import Message
 from streamfesn.formats.topics import DEFAULT_STREAM, Topics
 from streamfesn.state.archive import State
@@ -64,18 +65,13 @@ class Engine:
 
     def forecasts(self, stream: str, rows: NDArray[np.int64], *, batched: bool = False) -> list[Event]:
         """The current forecasts of `rows`, which must all have one: a message each, or one for all."""
-        fleet = self.streams[stream].fleet
+        fleet, bounds = self.streams[stream].fleet, self.streams[stream].settings.bounds
         names = [fleet.names[row] for row in rows.tolist()]
-        bounds = self.streams[stream].settings.bounds
+        payloads = forecast_payloads(names, *fleet.forecast(rows), bounds)
         if batched:
-            payload = forecast_batch_payload(names, *fleet.forecast(rows), bounds)
-            return [Event(self.topics.forecasts(stream), payload)]
-        return [
-            Event(self.topics.forecast(stream, name), payload, retain=True)
-            for name, payload in zip(
-                names, forecast_payloads(names, *fleet.forecast(rows), bounds), strict=True
-            )
-        ]
+            return [Event(self.topics.forecasts(stream), as_batch(payloads))]
+        topics = (self.topics.forecast(stream, name) for name in names)
+        return [Event(topic, payload, retain=True) for topic, payload in zip(topics, payloads, strict=True)]
 
     def stream(self, name: str | None) -> Stream:
         if (stream := self.streams.get(name or DEFAULT_STREAM)) is None:

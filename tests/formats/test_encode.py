@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfesn.formats.encode import forecast_batch_payload, forecast_payloads
+from streamfesn.formats.forecast_json import as_batch, forecast_payloads
 
 T = 1_772_445_600
 
@@ -38,7 +38,7 @@ def test_what_is_not_finite_is_null():
 
 def test_a_batch_is_the_array_of_its_forecasts():
     names, yhat = [f'"东\n{i}' for i in range(150)], np.arange(300.0).reshape(150, 2)
-    batch = json.loads(forecast_batch_payload(names, np.full(150, T), yhat, yhat - 1, yhat + 1))
+    batch = json.loads(as_batch(forecast_payloads(names, np.full(150, T), yhat, yhat - 1, yhat + 1)))
     assert [forecast["cell"] for forecast in batch] == names
     assert batch[149] == {
         "cell": names[149],
