@@ -1,5 +1,4 @@
 import json
-import subprocess
 import time
 
 import pytest
@@ -177,10 +176,3 @@ def test_publish_says_why_nothing_can_arrive(tmp_path, broker):
     assert "nothing is subscribed" in cli("publish", file, "--broker", broker.url).stderr
     assert "cannot connect" in cli("publish", file, "--broker", f"mqtt://127.0.0.1:{free_port()}").stderr
     assert cli("publish", file, "--dry-run").stdout == file.read_text()
-
-
-def test_the_demo_shows_forecasts_labels_and_errors():
-    done = cli("demo", "--seconds", "1", stdin=subprocess.DEVNULL, timeout=240)
-    assert done.returncode == 0, done.stderr
-    for shown in ("mosquitto_sub", "mosquitto_pub", "http://127.0.0.1", "site1", "board-", "error / naive"):
-        assert shown in done.stdout

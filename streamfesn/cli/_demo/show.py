@@ -124,14 +124,14 @@ def _published(seen: dict[str, deque[Any]]) -> Iterator[Any]:
     forecasts = [
         (
             f["cell"],
-            f["origin"],
+            f["origin"][5:16].replace("T", " "),
             f["yhat"][0],
-            f"{f['lower'][0]:,.1f} to {f['upper'][0]:,.1f}",
+            f"{f['lower'][0]:.4g} to {f['upper'][0]:.4g}",
             _bars(f["yhat"]),
         )
         for f in seen["forecast"]
     ]
-    yield table("Forecasts", ("cell", "origin", "next hour", "90% interval", "next 24 hours"), forecasts)
+    yield table("Forecasts", ("cell", "origin, UTC", "+1 h", "90% interval", "next 24 hours"), forecasts)
     keys = ("id", "verdict", "label", "confidence")
     yield table("Fault labels", keys, ([fault[key] for key in keys] for fault in seen["fault"]))
     if seen["alert"]:
