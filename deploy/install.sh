@@ -5,18 +5,19 @@ set -euo pipefail
 umask 022
 PATH=/usr/sbin:/usr/bin:/sbin:/bin # Debian's Python: the service cannot see one in a home folder
 
-usage="usage: sudo deploy/install.sh [--no-broker] [--shard NAME HTTP_PORT]"
+usage="usage: sudo deploy/install.sh [--no-broker] [--no-start] [--shard NAME HTTP_PORT]"
 fail() { echo "install.sh: $*" >&2 && exit 2; }
 
-broker=yes shard="" port=""
+broker=yes start=yes shard="" port=""
 while (($#)); do
     case $1 in
     --no-broker) broker="" && shift ;;
+    --no-start) start="" && shift ;; # as before a restore, which needs an empty state folder
     --shard)
         shard=${2-} port=${3-}
         [[ $shard =~ ^[a-z0-9][a-z0-9_-]{0,63}$ && $shard != streamfesn ]] ||
             fail "a shard's name is lower-case letters, digits, _ and -, and is not streamfesn"
-        [[ $port =~ ^[1-9][0-9]{3,4}$ ]] && ((port >= 1024 && port <= 65535)) ||
+        [[ $port =~ ^[1-9][0-9]{3,4}$ && $port -ge 1024 && $port -le 65535 ]] ||
             fail "a shard needs an HTTP port of its own, from 1024 to 65535"
         shift 3
         ;;
@@ -82,9 +83,9 @@ start_services() {
     systemctl daemon-reload
     [[ -z $broker_changed ]] || systemctl restart mosquitto.service
     [[ -z $broker ]] || systemctl start mosquitto.service
-    echo "Starting $unit; the first start after an install compiles, for up to a minute"
+    echo "The first start after an install compiles, for up to a minute"
     systemctl try-restart streamfesn.service 'streamfesn@*.service' # all that run the replaced code
-    systemctl start "$unit"
+    [[ -z $start ]] || systemctl start "$unit"
 }
 
 install_packages

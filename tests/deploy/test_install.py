@@ -76,6 +76,19 @@ def test_a_shard_gets_a_prefix_a_port_and_a_folder_of_its_own(sandboxed):
     assert settings["daemon"]["state_dir"] == "/var/lib/streamfesn-north"
 
 
+def test_under_systemd_the_broker_restarts_once_and_a_start_can_wait_for_a_restore(sandboxed):
+    done = sandboxed("""
+        mkdir -p /run/systemd/system
+        rm /usr/bin/systemctl && printf '#!/bin/sh\\necho "asked $*"' > /usr/bin/systemctl
+        chmod +x /usr/bin/systemctl
+        "$INSTALL" --no-start && echo again && "$INSTALL"
+    """)
+    assert done.returncode == 0, done.stderr
+    first, second = (output.splitlines() for output in done.stdout.split("again"))
+    assert "asked restart mosquitto.service" in set(first) - set(second)
+    assert "asked start streamfesn.service" in set(second) - set(first)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

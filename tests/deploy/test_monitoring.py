@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from streamfesn.simulate.circuits import simulated_responses
+from streamfesn.simulate.circuits import CLASSES, simulated_responses
 from streamfesn.simulate.fleet import simulated_traffic
 from tests.support.engine import readings
 from tests.support.live import ROOT, Daemon, Mosquitto, Process, free_port, get, program, wait_for
@@ -45,7 +45,7 @@ class Prometheus(Process):
 def feed(broker, daemon):
     hours = 10 * 24
     start = (int(time.time()) // 3600 - hours) * 3600
-    samples, labels, _ = simulated_responses(200, seed=0, classes=("NF", *simulated_responses(3)[1]))
+    samples, labels, _ = simulated_responses(200, seed=0, classes=CLASSES[:4])
     samples[-1] = 0
     responses = [{"id": str(i), "samples": samples[i].tolist(), "label": x} for i, x in enumerate(labels)]
     messages = [("streamfesn/traffic", readings(simulated_traffic(12, hours, start=start), start))]
