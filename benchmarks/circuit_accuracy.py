@@ -89,6 +89,10 @@ def measure(sets, others):
     )
     novel = judged(station, sets["biquad_unknown"][0])
     figures["  then unknown faults flagged"] = np.mean([v.verdict == "unknown" for v in novel])
+    kinds = zip(novel, sets["biquad_unknown"][1], strict=True)
+    figures["  the same, R5 aside"] = np.mean(
+        [v.verdict == "unknown" for v, kind in kinds if "R5" not in kind]
+    )
     figures["  unknown faults passed as good"] = passed(novel)
     figures["  known classes flagged"] = np.mean([v.verdict != "known" for v in judged(station, others[0])])
 

@@ -10,7 +10,7 @@ from streamfesn.circuits.frame import Frame
 
 _CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
 _QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])
-_SMEARED = 10.0  # times the usual energy outside the principal components
+_GROSS = 10.0  # times the limit of novelty, or the usual energy outside the principal components
 _LOUD = 0.1  # of the peak: where a class's response is under way
 
 
@@ -37,23 +37,20 @@ class Aligner:
         return self._best(np.array([float(delay)]))
 
     def search(self, max_shift: int) -> Placed:
-        """The delay at which the capture is most like a known class: whole bins, then their quarters."""
-        unit = self.frame.bin
-        reach = max_shift * min(int(np.ceil(self.step / unit)), 4)
-        if self.step != 1 and unit == 1 and not self._smeared(unmoved := self.at(0)):
-            return unmoved
-        coarse = self._best(np.arange(-reach, reach + 1.0) * unit)
-        if self.step == unit == 1 and not self._smeared(coarse):
-            return coarse
-        return min(coarse, self._best(coarse.delay + _QUARTERS * unit), key=lambda placed: placed.novelty)
+        """The delay at which the capture is most like a known class: in whole strides, then in quarters."""
+        stride = max(self.frame.bin, self.step)
+        whole = self._best(np.arange(-max_shift, max_shift + 1.0) * stride)
+        if whole.novelty <= 1 or not (self.frame.bin > 1 or self._gross(whole)):
+            return whole
+        return min(whole, self._best(whole.delay + _QUARTERS * stride), key=lambda placed: placed.novelty)
 
-    def _smeared(self, placed: Placed) -> bool:
-        """Whether the misfit is a sample caught on an edge, which only a delay of part of a sample explains.
+    def _gross(self, placed: Placed) -> bool:
+        """Whether the misfit is large or is a sample caught on an edge, as a fractional delay makes it.
 
-        A smooth misfit could as well be a fault that shifts the phase, and is taken for one.
+        A small, smooth misfit could as well be a fault that shifts the phase, and is taken for one.
         """
         left_out = self.fit.projection(placed.vector[None])[1].item()
-        return placed.novelty > 1 and bool(left_out > _SMEARED * np.median(self.fit.envelopes.slack))
+        return bool(max(placed.novelty, left_out / np.median(self.fit.envelopes.slack)) > _GROSS)
 
     def _best(self, delays: Floats) -> Placed:
         rows, doubt = self.frame.views(self.samples, self.step, delays)

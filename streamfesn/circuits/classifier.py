@@ -210,9 +210,10 @@ class Classifier:
         return x
 
     def _states(self, drive: Floats, bias: Floats, rows: Floats, coordinates: Floats) -> Floats:
-        states = (rows if self.settings.preset == "paper" else coordinates).dot(drive)
+        states: Floats = (rows if self.settings.preset == "paper" else coordinates).dot(drive)
         states += bias
-        return np.tanh(states, out=states)
+        np.tanh(states, out=states)
+        return states
 
     def _judge(self, fit: Fit, rows: Floats) -> tuple[Floats, Floats]:
         """Each row's probability of each class, and its strangeness there."""

@@ -58,7 +58,7 @@ def cross_validate(
 
     def trained(rows: Indices) -> Diagnoser:
         diagnoser = Diagnoser(settings)
-        diagnoser.train({str(i): (captures[i], labels[i]) for i in rows})
+        diagnoser.train({str(i): (captures[i], labels[i]) for i in rows.tolist()})
         return diagnoser
 
     look_alikes = trained(np.arange(len(y))).classifier.look_alikes()
@@ -68,7 +68,7 @@ def cross_validate(
         fold = stratified_folds(y, folds, rng)
         for held_out in range(folds):
             diagnoser = trained(np.flatnonzero(fold != held_out))
-            for i in np.flatnonzero(fold == held_out):
+            for i in np.flatnonzero(fold == held_out).tolist():
                 diagnosis = diagnoser.examine(captures[i])
                 given[repeat, i] = index.get(diagnosis.judgement.label, -1)
                 confidence[repeat, i], verdicts[repeat, i] = diagnosis.confidence, diagnosis.verdict

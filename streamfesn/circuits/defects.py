@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamfesn.circuits.features import LARGEST, SHORTEST_WAVEFORM, Floats
 
@@ -14,6 +15,7 @@ _PLATEAU = 3  # equal samples at an extreme
 _FAR = 0.2  # of the swing: an extreme nearer to the resting level is no rail
 _MOVES = 0.025  # of the swing: more than noise and tolerances hide
 _FINE = 1e-4  # of the swing: where values differ by so little, two seldom agree by chance
+_APART = 4.0  # a ratio of squared distances that tolerances seldom give
 _ABRUPT = 4.5  # times the smallest step in the capture
 
 
@@ -49,7 +51,7 @@ def railed(vector: Floats, rest: float) -> bool:
 
 
 def grazed(vector: Floats, template: Callable[[], Floats]) -> bool:
-    """Whether an extreme is repeated exactly where the class's response moves: clipping too slight to be novel."""
+    """Clipping too slight to be novel: an extreme repeated exactly, where the class's response moves."""
     low, high = vector.min(), vector.max()
     for on in (vector == low, vector == high):
         if np.count_nonzero(on) > 1 and np.ptp(template()[on]) > _MOVES * (high - low):
@@ -69,27 +71,42 @@ def _match(rows: Floats, templates: Floats) -> tuple[Floats, Floats]:
     return shared / np.sqrt(power * np.vecdot(rows, rows) + 1e-300), shared / power
 
 
+def _plausible(correlation: Floats, gain: Floats) -> NDArray[np.bool_]:
+    return (correlation > _ALIKE) & (gain < _PROBE) & (gain > 1 / _PROBE)
+
+
 def miswired(vector: Floats, templates: Floats) -> str | None:
     """How the capture is a known shape at an impossible gain, if it is. `templates` is (classes, size)."""
     if np.ptp(vector) < _FLAT * np.ptp(templates, axis=1).min():
         return "the capture is flat"
     correlation, gain = _match(vector, templates)
     closest = np.abs(correlation).argmax()
-    plausible = (correlation > _ALIKE) & (gain < _PROBE) & (gain > 1 / _PROBE)
-    if abs(correlation[closest]) < _ALIKE or plausible.any():
+    if abs(correlation[closest]) < _ALIKE or _plausible(correlation, gain).any():
         return None
     if gain[closest] < 0:
         return "the capture is inverted"
     return f"the capture is {gain[closest]:.2g} times the usual size: check the probe's setting"
 
 
-def misfits(rows: Floats, rest: float, may_rail: bool) -> list[int]:
+def misfits(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[int]:
     """The bad captures among one class's examples, going by what most of them look like."""
-    template = np.median(rows, axis=0)
+    template = rows[np.abs(rows - np.median(rows, axis=0)).sum(axis=1).argmin()]
     correlation, gain = _match(rows, template)
-    usual = (correlation > _ALIKE) & (gain < _PROBE) & (gain > 1 / _PROBE)
-    if usual.mean() <= 0.5:  # the class has no one shape
+    usual = _plausible(correlation, gain)
+    if usual.mean() < 0.5:  # the class has no one shape
         return []
     bad = {int(i) for i in np.flatnonzero(~usual) if miswired(rows[i], template[None])}
+    if triggered:
+        gaps = ((rows - template) ** 2).mean(axis=1)
+        bad |= {
+            int(i) for i in np.flatnonzero(gaps > _APART * np.median(gaps)) if _cut_off(rows[i], template)
+        }
     clipped = set() if may_rail else {i for i, row in enumerate(rows) if railed(row, rest)}
     return sorted(bad | clipped if len(clipped) < len(rows) / 2 else bad)
+
+
+def _cut_off(vector: Floats, template: Floats) -> bool:
+    """Whether the vector is much more like the template without its first samples."""
+    size = len(vector)
+    gaps = [np.mean((vector[: size - lost] - template[lost:]) ** 2) for lost in range(size // 8)]
+    return bool(_APART * min(gaps) < gaps[0])

@@ -30,6 +30,9 @@ class Diagnosis(NamedTuple):
     reason: str | None = None
     vector: Floats | None = None  # the capture on the frame; None if nothing may be learned from it
 
+    def bad(self, reason: str) -> "Diagnosis":
+        return self._replace(verdict="bad_capture", reason=reason)
+
     @property
     def confidence(self) -> float:
         """The probability that the label is right. Under a half for an unknown, falling with its distance."""
@@ -79,7 +82,7 @@ class Diagnoser:
             return self.adopt(key, None, label, suspect=True)
         self._founders[key] = (capture._replace(samples=capture.samples.copy()), label)
         self.train(self._founders)
-        return True
+        return key in self.classifier.examples.labels
 
     def adopt(self, key: str, vector: Floats | None, label: str, suspect: bool) -> bool:
         """Learn an examined capture. A suspect one counts only if its fault itself may look that way."""
@@ -139,35 +142,42 @@ class Diagnoser:
         return Diagnosis("untrained", reason="no labelled response has been learned", vector=vector)
 
     def _place(self, frame: Frame, fit: Fit, samples: Floats, step: float) -> Diagnosis:
+        """Judge the capture where it seems to start. Only one that is novel there is looked into further."""
         classifier, max_shift = self.classifier, self.classifier.settings.max_shift
         delay = frame.delay(samples, max_shift) if step == 1 else 0
         if step == 1 and len(samples) >= frame.length + delay - frame.bin:
             vector = frame.cut(samples, delay)
         else:
             vector = Aligner(frame, classifier, fit, samples, step).at(delay).vector
-        judgement = classifier.judge(vector)
-        assert judgement.label is not None
-        if judgement.novelty > 1 and frame.waveform:
-            if reason := defects.miswired(vector, fit.templates()):
-                return Diagnosis("bad_capture", judgement, reason, vector)
-            moved = Aligner(frame, classifier, fit, samples, step).search(max_shift) if max_shift else None
-            there = classifier.judge(moved.vector) if moved and moved.novelty <= 1 else NO_JUDGEMENT
-            if moved and there.label and classifier.established(there.label):
-                if moved.cut_off:
-                    return Diagnosis("bad_capture", there, "the start of the response was cut off")
-                vector, judgement = moved.vector, there
-            elif not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
-                return Diagnosis("bad_capture", judgement, _CLIPPED, vector)
-        assert judgement.label is not None
-        if not classifier.established(judgement.label):
+        diagnosis = self._judge(frame, fit, vector)
+        if diagnosis.judgement.novelty <= 1 or not frame.waveform:
+            return diagnosis
+        if reason := defects.miswired(vector, fit.templates()):
+            return diagnosis.bad(reason)
+        if max_shift:
+            moved = Aligner(frame, classifier, fit, samples, step).search(max_shift)
+            there = self._judge(frame, fit, moved.vector)
+            if there.verdict != "unknown" and moved.cut_off:
+                return there.bad("the start of the response was cut off")._replace(vector=None)
+            if there.verdict != "unknown":
+                return there
+        clipped = not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest)
+        return diagnosis.bad(_CLIPPED) if clipped else diagnosis
+
+    def _judge(self, frame: Frame, fit: Fit, vector: Floats) -> Diagnosis:
+        classifier = self.classifier
+        judgement, good = classifier.judge(vector), classifier.settings.good
+        if judgement.label is None or not classifier.established(judgement.label):
             return Diagnosis("unknown", judgement, "the nearest class has too few examples", vector)
         if judgement.novelty > 1:
             return Diagnosis("unknown", judgement, "the response is unlike every known class", vector)
-        good = classifier.settings.good
-        if judgement.label == good and not frame.may_rail:
-            if defects.grazed(vector, lambda: fit.templates()[classifier.classes.index(good)]):
-                return Diagnosis("bad_capture", judgement, _CLIPPED, vector)
-        return Diagnosis("known", judgement, None, vector)
+        grazed = (
+            judgement.label == good
+            and not frame.may_rail
+            and defects.grazed(vector, lambda: fit.templates()[classifier.classes.index(good)])
+        )
+        diagnosis = Diagnosis("known", judgement, None, vector)
+        return diagnosis.bad(_CLIPPED) if grazed else diagnosis
 
     def _excuses(self, label: str, vector: Floats) -> bool:
         """Whether a fault of this name might clip, invert or silence the response."""
@@ -177,14 +187,14 @@ class Diagnoser:
         if examples.count(label) < FEWEST:
             return True
         rows = np.vstack([vector, examples.of(label)[-_AUDITED:]])
-        return 0 not in defects.misfits(rows, frame.rest, frame.may_rail)
+        return 0 not in frame.misfits(rows)
 
     def _audit(self, label: str) -> None:
         """Unlearn the bad captures that got in before their class had a shape to check them against."""
         examples, frame = self.classifier.examples, self.frame
         if frame and frame.waveform and examples.count(label) >= FEWEST:
             keys = list(examples.by_class[label])
-            for i in defects.misfits(examples.of(label), frame.rest, frame.may_rail):
+            for i in frame.misfits(examples.of(label)):
                 self.classifier.unlearn(keys[i])
 
     def state(self) -> State:

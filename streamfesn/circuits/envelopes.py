@@ -7,10 +7,10 @@ An example's distance is always taken with that example left out, in closed form
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from streamfesn.circuits.features import Floats, Indices, class_means
+from streamfesn.compiled import kernel
 
 FALSE_ALARMS = 0.003  # the share of known responses that may be called unknown
 _BORROWED = 1.0  # examples' worth of the other classes' shape in each class's covariance
@@ -79,7 +79,7 @@ class Envelopes(NamedTuple):
         freedom = n - 1 + _BORROWED
         variances, axes = np.linalg.eigh((scatter + _BORROWED * variance * self.shape) / freedom)
         scale = min(self.typical, _TIGHT * variance)
-        precisions = 1 / (np.abs(variances) + [[_THICK * scale], [_THIN * scale]])
+        precisions = 1 / (np.abs(variances) + scale * np.array([[_THICK], [_THIN]]))
         self.counts[c], self.means[c], self.axes[:, c], self.offsets[c] = n, mean, axes, mean @ axes
         self.precisions[c], self.log_volumes[c] = precisions, -0.5 * np.log(precisions[0]).sum()
         self.slack[c] = _THIN * scale + _NOISIER * left_out.sum() / n
@@ -112,7 +112,7 @@ def _student(distance: Any, count: float, log_volume: Any, components: int) -> A
     return -0.5 * (freedom + components) * np.log(1 + distance / freedom) - log_volume
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@kernel
 def _measure(
     along: Floats,
     left_out: Floats,

@@ -71,7 +71,7 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool) -> Projectio
     energies, rotation = np.linalg.eigh(coordinates.T @ coordinates)
     # Components that noise alone would give (Marchenko-Pastur) fit these examples and no later response.
     ceiling = _NOISE_MARGIN * noise * (1 + np.sqrt(len(centre) * (weights @ weights))) ** 2
-    kept = max(np.count_nonzero(energies >= ceiling), _FEWEST) if waveforms else len(energies)
+    kept = max(int(np.sum(energies >= ceiling)), _FEWEST) if waveforms else len(energies)
     return Projection(centre, gain, basis @ rotation[:, -kept:])
 
 

@@ -79,6 +79,10 @@ class Frame(Struct, frozen=True):
             samples = samples.take(np.arange(delay, delay + self.length), mode="clip")
         return samples if self.bin == 1 else _averaged(samples, self.bin)
 
+    def misfits(self, vectors: Floats) -> list[int]:
+        """Which of one class's vectors are bad captures."""
+        return defects.misfits(vectors, self.rest, self.may_rail, triggered=self.onset is not None)
+
     def views(self, samples: Floats, step: float, delays: Floats) -> tuple[Floats, Floats]:
         """The capture on the frame at each delay, (delays, size), and the doubt of each number.
 

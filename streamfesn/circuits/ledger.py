@@ -34,6 +34,7 @@ class Board(Struct, array_like=True, gc=False):
     labels: list[str] = []  # those seen for the newest capture, the standing one last
     waiting: bool = False  # the standing label has had no sound capture yet
     scored: bool = False  # the verdict is in the scores, under the standing label
+    could_pass: bool = False  # the good class had enough examples when the verdict was given
     raw: bool = False  # the samples are as they came, at `rate_hz`, and not yet on the frame
     rate_hz: float | None = None
     single: bool = False  # the samples are 32-bit, which is finer than any oscilloscope

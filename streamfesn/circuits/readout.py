@@ -4,10 +4,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from streamfesn.circuits.features import Floats, Indices
+from streamfesn.compiled import kernel
 from streamfesn.reservoir.clustered import clustered_reservoir, settled
 
 
@@ -73,7 +73,7 @@ def probabilities(outputs: Floats, evidence: Floats, blend: Floats) -> Floats:
     return chances
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@kernel
 def _floor(likelihoods: Floats) -> None:
     rows, classes = likelihoods.shape
     for row in range(rows):
@@ -84,7 +84,7 @@ def _floor(likelihoods: Floats) -> None:
             likelihoods[row, c] = max(likelihoods[row, c] - best, _EVIDENCE_FLOOR)
 
 
-@njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@kernel
 def _softmax(outputs: Floats, evidence: Floats, blend: Floats, chances: Floats) -> None:
     rows, classes = outputs.shape
     for row in range(rows):

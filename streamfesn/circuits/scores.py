@@ -44,9 +44,10 @@ class Scores:
     def __init__(self) -> None:
         self.confusion: dict[str, dict[str, int]] = {}  # by truth, then by the label given
         self.drift = Drift([], 0)
-        self._recent: OrderedDict[str, tuple[str, str, bool]] = OrderedDict()  # truth, label, was known
+        # By id: the truth, the label, and whether it was known (None if no board could have passed yet).
+        self._recent: OrderedDict[str, tuple[str, str, bool | None]] = OrderedDict()
 
-    def add(self, verdict: Verdict, truth: str, corrects: str | None) -> None:
+    def add(self, verdict: Verdict, truth: str, corrects: str | None, could_pass: bool) -> None:
         """Score a verdict that has a label, in place of its score under the truth `corrects`."""
         assert verdict.label is not None
         if corrects is None:
@@ -55,7 +56,7 @@ class Scores:
             self._count(corrects, verdict.label, -1)
         self._count(truth, verdict.label, 1)
         self._recent.pop(verdict.id, None)
-        self._recent[verdict.id] = (truth, verdict.label, verdict.verdict == "known")
+        self._recent[verdict.id] = (truth, verdict.label, verdict.verdict == "known" if could_pass else None)
         if len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
 
@@ -77,10 +78,11 @@ class Scores:
     def rates(self, good: str) -> tuple[float | None, float | None, float | None]:
         """The recent error, the faulty boards that passed, and the good ones that did not."""
         scored = self._recent.values()
+        tested = [(truth, known and label == good) for truth, label, known in scored if known is not None]
         return (
             mean_or_none([truth != label for truth, label, _ in scored]),
-            mean_or_none([known and label == good for truth, label, known in scored if truth != good]),
-            mean_or_none([not (known and label == good) for truth, label, known in scored if truth == good]),
+            mean_or_none([passed for truth, passed in tested if truth != good]),
+            mean_or_none([not passed for truth, passed in tested if truth == good]),
         )
 
     def state(self) -> State:

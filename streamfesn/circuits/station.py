@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from streamfesn.circuits.defects import unreadable
 from streamfesn.circuits.diagnoser import Diagnoser, Diagnosis, VerdictName
 from streamfesn.circuits.features import Floats
 from streamfesn.circuits.frame import Capture
@@ -83,6 +84,7 @@ class Station:
         self._shown.appendleft(verdict)
         board = self._board(capture, diagnosis)
         board.verdict, board.digests = verdict, noted(earlier.digests, digest)
+        board.could_pass = self._diagnoser.classifier.established(self.settings.good)
         self._ledger.put(id, board)
         if earlier.waiting:
             board.labels = earlier.labels
@@ -123,7 +125,7 @@ class Station:
 
     def _board(self, capture: Capture, diagnosis: Diagnosis) -> Board:
         frame = self._diagnoser.frame
-        if not self._diagnoser.settled and diagnosis.verdict != "bad_capture":
+        if not self._diagnoser.settled and not unreadable(capture.samples):
             return Board(raw=True, rate_hz=capture.rate_hz, data=capture.samples.astype("<f8").tobytes())
         if frame is None or diagnosis.vector is None:
             return Board()
@@ -136,7 +138,8 @@ class Station:
         bad = verdict.verdict == "bad_capture"
         corrects = board.labels[-1] if board.labels and not board.waiting else None
         if verdict.label is not None and not bad:
-            self._score(verdict, label, corrects if board.scored else None)
+            self._make_room_in_scores(label, verdict.label)
+            self._scores.add(verdict, label, corrects if board.scored else None, board.could_pass)
             board.scored = True
         board.labels = noted(board.labels, label)
         if self.frozen:
@@ -144,17 +147,16 @@ class Station:
         if board.raw and samples is not None:
             learned = self._diagnoser.learn(id, Capture(samples, board.rate_hz), label)
         else:
-            learned = self._diagnoser.adopt(id, samples if self._diagnoser.settled else None, label, bad)
+            learned = self._diagnoser.adopt(id, samples, label, bad)
         board.waiting = not learned
         return "bad_capture" if not learned else "corrected" if corrects else "learned"
 
-    def _score(self, verdict: Verdict, truth: str, corrects: str | None) -> None:
+    def _make_room_in_scores(self, truth: str, label: str) -> None:
         """Labels of a frozen station, and classes since unlearned, must not grow the table without end."""
         confusion = self._scores.confusion
-        fresh = verdict.label not in confusion.get(truth, ())
+        fresh = label not in confusion.get(truth, ())
         if fresh and len({*confusion, *(c for row in confusion.values() for c in row)}) > MAX_CLASSES:
             self._scores.keep_only(set(self._diagnoser.classifier.classes))
-        self._scores.add(verdict, truth, corrects)
 
     def stats(self) -> Stats:
         classifier, good = self._diagnoser.classifier, self.settings.good
@@ -163,7 +165,7 @@ class Station:
             verdicts=dict(self._verdicts),
             confusion={truth: dict(row) for truth, row in self._scores.confusion.items()},
             error=error,
-            escape_rate=escapes if classifier.examples.count(good) else None,
+            escape_rate=escapes if classifier.established(good) else None,
             false_reject_rate=false_rejects,
             drifts=self._scores.drift.count,
             classes=len(classifier.examples.by_class),

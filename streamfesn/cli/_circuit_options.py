@@ -35,8 +35,9 @@ def circuit_settings(config: Path | None, circuit: str | None, **flags: str | No
     if circuit is not None and circuit not in engine.circuits:
         raise InputError(f"the settings have no [circuits.{circuit}]")
     settings = engine.circuits.get(circuit or "", engine.circuit)
-    given = {name: value for name, value in flags.items() if value is not None}
-    return CircuitSettings(**msgspec.structs.asdict(settings) | given | {"examples": MOST_EXAMPLES})
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    given["examples"] = MOST_EXAMPLES
+    return CircuitSettings(**msgspec.structs.asdict(settings) | given)
 
 
 def read_labelled(

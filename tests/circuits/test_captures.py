@@ -119,8 +119,9 @@ def test_a_bad_capture_never_passes_however_young_the_model(kind, seen):
 
 
 @pytest.mark.parametrize("kind", BAD)
-def test_a_bad_first_capture_does_not_spoil_the_circuit(kind):
-    station = station_of([BAD[kind](GOOD)[0], *good_boards(40, 9)], ["NF"] * 41)
+@pytest.mark.parametrize("first", [1, 3])
+def test_bad_first_captures_do_not_spoil_the_circuit(kind, first):
+    station = station_of([*BAD[kind](GOOD[:first]), *good_boards(40, 9)], ["NF"] * (first + 40))
     assert passed(ask(station, GOOD)) >= 29
     assert passed(ask(station, BAD[kind](GOOD))) == 0
 
@@ -133,6 +134,12 @@ def test_a_fault_that_looks_like_a_bad_capture_is_learned_under_its_own_name(fau
         sum((verdict.verdict, verdict.label) == ("known", "odd") for verdict in ask(station, rows[30:])) >= 9
     )
     assert passed(ask(station, GOOD)) >= 29
+
+
+def test_ten_captures_through_the_wrong_probe_are_outvoted_by_what_follows():
+    station = station_of([*GOOD[:10] * 10, *good_boards(40, 9)], ["NF"] * 50)
+    assert passed(ask(station, GOOD)) >= 29
+    assert passed(ask(station, GOOD * 10)) == 0
 
 
 def test_a_long_waveform_is_classified_from_a_small_state():

@@ -123,6 +123,11 @@ def test_escapes_and_false_rejects_are_counted_against_the_good_class():
     assert station.reconfigured(CircuitSettings()).stats().escape_rate is None
 
 
+def test_good_boards_seen_before_any_could_pass_are_no_false_rejects():
+    assert station_of(good_boards(8), ["NF"] * 8).stats().false_reject_rate is None
+    assert station_of(*boards(260, 42)).stats().false_reject_rate < 0.1
+
+
 def test_a_rise_in_error_is_drift_across_a_restart_too(tmp_path):
     station = station_of(*boards(600, 48, *DISTINCT))
     assert station.stats().drifts == 0

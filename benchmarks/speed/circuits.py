@@ -1,14 +1,8 @@
 """CPU time to classify and to learn a response, beside river's KNN and scikit-learn's SVM.
 
-    python benchmarks/classify_speed.py
-
 The responses are simulated. Both peers work on 8 principal components, projected by one matrix product,
 and get the quicker of their set-ups: river's exact search and its approximate one are both timed.
 """
-
-import os
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import time
 
@@ -17,6 +11,7 @@ from river import neighbors
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
+from benchmarks.speed import report
 from streamfesn.circuits.classifier import Classifier
 from streamfesn.simulate.circuits import simulated_responses
 
@@ -112,19 +107,14 @@ def timings(kind, rows, labels):
     }
 
 
-def main():
+def run(data):
     rows, labels, _ = simulated_responses(BATCH)
     kinds = {"streamfesn": Ours, "KNN, exact": ExactKNN, "KNN, default": ApproximateKNN, "SVM": SVM}
     best = {}
     for name, kind in kinds.items():
         rounds = [timings(kind, rows, labels) for _ in range(1 if kind is ApproximateKNN else ROUNDS)]
         best[name] = {work: min(times[work] for times in rounds) for work in rounds[0]}
-    print(f"{'µs a response':22}", *(f"{name:>13}" for name in kinds), " times the fastest peer")
-    for work, ours in best["streamfesn"].items():
-        times = [best[name][work] for name in kinds]
-        print(f"{work:22}", *(f"{value:13.1f}" for value in times), f"{min(times[1:]) / ours:8.1f}")
-    print("streamfesn defers fitting to the next classification, which the last two rows include.")
-
-
-if __name__ == "__main__":
-    main()
+    report.heading("Circuits: µs of CPU a response", "Work", *kinds)
+    for work, ours in best.pop("streamfesn").items():
+        report.row(work, ours, *(report.against(times[work], ours) for times in best.values()))
+    print("\nstreamfesn defers fitting to the next classification; the last two rows include it.")
