@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamfesn.traffic.compiled import Array
+from streamfesn.compiled import Array
 from streamfesn.traffic.settings import MAX_HORIZON, ForecastSettings, country_calendar
 
 DAY = 24

@@ -7,8 +7,8 @@ this hour will differ from it; each cell learns its own weights.
 
 import numpy as np
 
+from streamfesn.compiled import Array, Record, step
 from streamfesn.traffic.calendar import DAY, WEEK, WEEKEND
-from streamfesn.traffic.compiled import Array, Record, step
 from streamfesn.traffic.history import kept_value
 from streamfesn.traffic.settings import RULES, UNITS
 
@@ -33,6 +33,8 @@ CELL = np.dtype(
         ("age", "i4"),  # readings
         ("dead", "i4"),  # zeros since the level collapsed
         ("span", "i4"),  # hours into the present episode; 0 if there is none
+        ("shifted", "i4"),  # the hour at which the last shift began
+        ("shift", "f4"),  # and its factor on the traffic
         ("level", "f4"),
         ("usual", "f4"),  # the level over the last week or so
         ("former", "f4"),  # the level before the last shift
@@ -40,6 +42,7 @@ CELL = np.dtype(
         ("settled", "f4"),  # readings behind the level
         ("mean", "f4"),  # of `day`
         ("error", "f4"),  # the first guess's mean absolute error, over the level
+        ("calm", "f4"),  # the lowest that it has been of late
         ("checks", "f4"),  # readings behind the error
         ("growth", "f4"),  # from one day to the next
         ("this_week", "f4"),  # running means of the roots, and of those a week before them
@@ -124,7 +127,7 @@ def look_up(
                 )  # one by a change of clocks, more by a holiday
                 if abs(moved) <= 1 and then + moved <= cell.hour:
                     value = kept_value(ring, origin, then + moved)
-            view.past[week, lane] = value - minimum
+            view.past[week, lane] = (value - minimum) * (cell.shift if then < cell.shifted else 1.0)
     for week in range(WEEKS):
         for lane in range(LANES):
             value = view.past[week, lane]

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from streamfesn.compiled import Array
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.drift import Drift
 from streamfesn.traffic.history import FRESH, KEPT_HOURS, History, Outcome
 from streamfesn.traffic.model import model_for
@@ -130,7 +130,7 @@ class Fleet(Saveable):
                 resumed |= self._keep_time()
         changed = changed[:count]
         if any_due:
-            self._rebuild(changed[history.table["book"]["due"][changed]])
+            self._rebuild(changed[history.table["book"]["due"][changed] > 0])
         if history.tally["behind"][0] and self._backfilled(_REMAINDER if resumed else _BACKFILL):
             changed = self._relearn(changed)
         return Learned(outcome, expected, surprise, changed)

@@ -5,10 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, LAST_HOUR
-from streamfesn.traffic.compiled import Array, Record, kernel, step
 from streamfesn.traffic.watermark import WATERMARK, vote
 
 KEPT_HOURS = 36 * DAY  # five weeks and a day
@@ -38,10 +38,9 @@ _BOOK = np.dtype(
         ("heard", "i8"),  # the watermark's moves when the cell last brought something new
         ("listed", "i8"),  # the last call that listed the cell as changed
         ("late", "i4"),  # hours that the model has not seen yet
-        ("in_burst", "?"),  # rebuilt since its newest hour came
-        ("due", "?"),  # to be rebuilt at the end of this call
-    ],
-    align=True,
+        ("in_burst", "u2"),  # rebuilt since its newest hour came
+        ("due", "u2"),  # to be rebuilt at the end of this call
+    ]
 )
 _TALLY = np.dtype(
     [
@@ -64,7 +63,6 @@ class History:
             values=Column(np.float32, (KEPT_HOURS,), np.nan),
             origin=Column(np.int64, fill=-1),
             book=Column(_BOOK),
-            ballot=Column(np.int64),
         )
         self.mark = np.zeros(1, WATERMARK)
         self.mark["hour"] = -1
@@ -102,7 +100,7 @@ class History:
         of fresh readings and of changed rows, and whether a cell fell due for a rebuild.
         """
         table = self.table
-        kept = table["values"], table["origin"], table["book"], table["ballot"]
+        kept = table["values"], table["origin"], table["book"]
         return _admit(
             *kept, self.mark, self.tally, self._replaced, *readings, start, outcome, changed, count, fresh
         )
@@ -156,7 +154,6 @@ def _admit(
     rings: Array,
     origins: Array,
     books: Array,
-    ballot: Array,
     marks: Array,
     tallies: Array,
     replaced: Array,
@@ -194,12 +191,12 @@ def _admit(
                 ring[skipped % KEPT_HOURS] = np.nan
             origins[row], book.previous = ts[i], origin
             book.due, book.in_burst = book.late > 0, False
-            vote(mark, ballot, origins, origin, hour)
+            vote(mark, hour)
         else:
             book.late += 1
             book.due |= not book.in_burst or book.late * _PATIENCE >= origin - hour
         ring[hour % KEPT_HOURS] = value
-        any_due |= book.due
+        any_due |= book.due > 0
         if (hour > origin or book.due) and book.listed != tally.calls:
             book.listed = tally.calls
             changed[count] = row

@@ -5,9 +5,9 @@ The prior is learned on exactly these inputs: after any change, run benchmarks/f
 
 import numpy as np
 
+from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.cell import FAST, KIND, LANES, ONE, OPINIONS, SLOT, TINY, ZERO, clip, f32
-from streamfesn.traffic.compiled import Record, step
 
 DRIVES = 6  # inputs of the reservoirs
 PREMISES = 4  # inputs of the fuzzy rules

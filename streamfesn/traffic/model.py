@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
+from streamfesn.compiled import Array
 from streamfesn.state.archive import State
-from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.history import History
 from streamfesn.traffic.settings import ForecastSettings
 

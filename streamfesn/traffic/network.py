@@ -7,11 +7,11 @@ what they agree on.
 
 import numpy as np
 
+from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.reservoir.fesn import reservoir_step
 from streamfesn.reservoir.fuzzy import memberships
 from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.cell import CELL, KIND, LANES, OUTLOOK, ZERO, f32, first_guess, look_up
-from streamfesn.traffic.compiled import Array, Record, kernel, step
 from streamfesn.traffic.inputs import (
     AHEAD,
     DOUBTS,
@@ -37,6 +37,7 @@ FEATURES = RULES * INPUTS + STATES
 _COMMON = f32(0.5)  # c
 _STATE_GAIN = f32(4)  # states are small beside the inputs, and would be shrunk away
 _LEAST_SPREAD = f32(0.05)
+_UNCHECKED = f32(1.6)  # over the readings behind the typical error: no new cell gets a narrow interval
 _VECTOR = 8  # steps read out together
 
 NETWORK = np.dtype(
@@ -144,7 +145,7 @@ def run(
                 describe_origin(cell, view, signals)
                 _fire_rules(cell, network, work)
             describe_targets(cell, view, signals)
-            _read_out(readout, slots, first, DAY * day, work)
+            _read_out(cell, readout, slots, first, DAY * day, work)
             if len(forecasts):
                 _publish(cell, network, DAY * day, work, forecasts[i])
             elif cell.mean > 1e-12 and cell.dead == 0:
@@ -162,9 +163,9 @@ def _fire_rules(cell: Record, network: Record, work: Record) -> None:
 
 
 @step
-def _read_out(readout: Record, slots: Array, first: int, before: int, work: Record) -> None:
+def _read_out(cell: Record, readout: Record, slots: Array, first: int, before: int, work: Record) -> None:
     """The correction and the expected size of error for the day after step `before`, in typical errors."""
-    signals = work.signals
+    signals, least = work.signals, max(_LEAST_SPREAD, _UNCHECKED / cell.checks)
     for band in range(BANDS):
         start, stop = max(BAND_EDGES[band] - before, 0) + 1, min(BAND_EDGES[band + 1] - before, DAY) + 1
         if start >= stop:
@@ -187,7 +188,7 @@ def _read_out(readout: Record, slots: Array, first: int, before: int, work: Reco
                     correction += work.mixed[k] * signals.ahead[k, lane]
                 for k in range(DOUBTS):
                     spread += readout.spread[band, k] * signals.doubts[k, lane]
-                work.correction[lane], work.spread[lane] = correction, max(spread, _LEAST_SPREAD)
+                work.correction[lane], work.spread[lane] = correction, max(spread, least)
         for at in range(np.uint64(start), np.uint64(stop)):
             part = slots[np.uint64(first) + at] % np.uint32(DAY) // np.uint32(DAY // PARTS)
             work.below[at], work.above[at] = (

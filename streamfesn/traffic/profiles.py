@@ -1,8 +1,8 @@
 """How a cell learns a reading. The result depends on its own readings alone, so it can be rebuilt from them."""
 
+from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.cell import BLOCK_HOURS, KIND, LEAST_ERROR, OPINIONS, SLOT, TINY, clip, f32, kind_of
-from streamfesn.traffic.compiled import Record, step
 from streamfesn.traffic.shifts import DEAD, LEVEL_RANGE, follow
 
 # Memories are in readings of the thing remembered: a running mean of n of them moves by 1 / min(n, memory).
@@ -10,7 +10,7 @@ from streamfesn.traffic.shifts import DEAD, LEVEL_RANGE, follow
 _DAY_MEMORY = 28.0
 _MID_MEMORY = 6.0
 _FAST_MEMORY = 2.5
-_KIND_MEMORY = 16.0
+_KIND_MEMORY = 20.0
 _SLOT_MEMORY = 6.0
 _BLOCK_MEMORY = 36.0
 _NOISE_MEMORY = 30.0
@@ -23,9 +23,11 @@ _FIRST_TRUST = (0.7, 0.2, 0.1, 0.2, 0.1, 0.0, 0.0, 0.0)  # in each opinion, befo
 _TRUST_RIDGE = 60.0  # that is worth as much as this many readings
 _FIRST_ERROR = 0.3  # of the mean, until a second day shows the real error
 _BELIEVED = 2.5  # typical errors of a miss that the shapes take in
-_DOUBTED = 0.6  # the share of that during an episode
+_DOUBTED = 0.7  # the share of that during an episode
 _RESIDUAL = 1.5  # typical errors of a miss that say something about the next hours
 _NOVEL = 0.7  # of the mean: how far the first weekend may be from the workdays
+_OWN_ECHO = 18.0  # hours into an episode from which yesterday's miss may be its own beginning
+_LOST = 3.0  # when the error has grown this many times, the cell is no longer what it was
 _MAX_COUNT = 255
 
 
@@ -84,7 +86,7 @@ def observe(cell: Record, slot: int, root: float, view: Record) -> None:
         return
     cell.dead = 0
     limit = (_BELIEVED + 2 / max(seen, 1.0) ** 2) * unit * (_DOUBTED if cell.span else 1.0)
-    believed = clip(miss, max(limit, confirmed if cell.span < DAY else 0.0))
+    believed = clip(miss, max(limit, confirmed if cell.span < _OWN_ECHO else 0.0))
 
     _weigh(cell, view, (guess + believed - cell.day[at]) / unit, 1 / max(abs(miss) / unit, 1.0))
     _measure(cell, at, abs(believed) / unit)
@@ -122,6 +124,7 @@ def _meet(cell: Record, slot: int, ratio: float) -> None:
         met += cell.day_n[other] > 0
     cell.mean = total / met
     cell.error = _FIRST_ERROR * cell.mean if cell.checks <= 4 else min(cell.error, cell.mean)
+    cell.calm = cell.error
     for other in range(DAY):
         if other == at or cell.day_n[other] == 0:
             value = ratio if other == at else cell.mean
@@ -149,10 +152,23 @@ def _measure(cell: Record, at: int, size: float) -> None:
     """Move the typical error toward a miss of `size` typical errors, overall and around this hour."""
     cell.checks = min(cell.checks + 1, _ERROR_MEMORY)
     cell.error = max(cell.error * (1 + (size - 1) / cell.checks), LEAST_ERROR * cell.mean, TINY)
+    cell.calm = min(cell.calm + (cell.error - cell.calm) / _HABIT_MEMORY, cell.error)
+    if cell.error > _LOST * cell.calm:
+        _loosen(cell)
     rate = (min(size, 3.0) - 1) / min(cell.day_n[at] + 6, _NOISE_MEMORY)
     for apart in range(-1, 2):
         near = (at + DAY + apart) % DAY
         cell.noise[near] = min(max(cell.noise[near] * (1 + rate / (1 + abs(apart))), 0.05), 20.0)
+
+
+@step
+def _loosen(cell: Record) -> None:
+    """Let all that the cell has learned count as one reading, so that new ones soon replace it."""
+    cell.calm, cell.checks = cell.error, min(cell.checks, DAY)
+    for slot in range(WEEK):
+        cell.day_n[slot % DAY] = min(cell.day_n[slot % DAY], 2)
+        cell.kind_n[kind_of(slot)] = min(cell.kind_n[kind_of(slot)], 1)
+        cell.slot_n[slot] = cell.block_n[slot // BLOCK_HOURS] = 0
 
 
 @step

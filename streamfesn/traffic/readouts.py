@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from streamfesn.compiled import Array
 from streamfesn.reservoir.rls import RLS
 from streamfesn.state.archive import State
 from streamfesn.traffic.calendar import DAY, WEEK
-from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.inputs import DOUBTS, YOUTH
 from streamfesn.traffic.network import BANDS, FEATURES, PARTS, READOUT, expand
 
@@ -13,7 +13,7 @@ RIDGE = 150.0  # toward the prior, which is worth some hundreds of examples
 SPREAD_RIDGE = 100.0
 _MEMORY = (14 * DAY, 90 * DAY)  # hours of the readouts: the least for a large panel, the most for a small one
 _CALIBRATION_MEMORY = (4 * DAY, 21 * DAY)
-_ENOUGH, _ENOUGH_TO_CALIBRATE = 40_000, 5_000  # examples that a memory should hold, if it can
+_ENOUGH, _ENOUGH_TO_CALIBRATE = 40_000, 3_500  # examples that a memory should hold, if it can
 _COMMON_MEMORY = 26 * WEEK
 _HASTE = 0.3  # what is kept at a drift
 FLOOR = 0.8  # errors beyond this many spreads weigh less, so that the readout aims at the median
@@ -44,18 +44,18 @@ class Readouts:
         )
         targets = np.clip((roots - examples["guess"][chosen]) / unit, -1e6, 1e6)
         errors = (targets - examples["correction"][chosen]) / spread
+        doubts = examples["doubts"][chosen].astype(np.float64)
+        maturity = 1 / (1 + YOUNG * doubts[:, YOUTH] ** 2) if live else 1.0
         cell = (band.astype(np.int64) * PARTS + slot % DAY * PARTS // DAY) * BINS
         bins = cell + np.clip(np.arcsinh(2 * errors) * (BINS / 10) + BINS / 2, 0, BINS - 1).astype(np.int64)
-        self.errors += np.bincount(bins, weight, self.errors.size).reshape(self.errors.shape)
+        self.errors += np.bincount(bins, weight * maturity, self.errors.size).reshape(self.errors.shape)
         near = np.flatnonzero(band == 0)
         odd = np.clip((roots[near] - examples["by_kind"][chosen[near]]) / unit[near], -2, 2)
         self.common += [np.bincount(slot[near], each, WEEK) for each in (odd * weight[near], weight[near])]
 
-        doubts = examples["doubts"][chosen].astype(np.float64)
         sizes, size_weights = np.minimum(np.abs(errors), 5) * spread, weight / np.maximum(spread, 0.3) ** 2
-        weights = weight / (spread * np.maximum(np.abs(errors), FLOOR))
+        weights = weight * maturity / (spread * np.maximum(np.abs(errors), FLOOR))
         if live:
-            weights /= 1 + YOUNG * doubts[:, YOUTH] ** 2
             weights /= 1 + TOGETHER * _concord(examples["target"][chosen] % 256 * BANDS + band, errors)
         for b in np.flatnonzero(np.bincount(band)):
             mine = np.flatnonzero(band == b)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, WEEK
-from streamfesn.traffic.compiled import Array, Record, kernel, step
 from streamfesn.traffic.history import History, kept_value
 from streamfesn.traffic.settings import ForecastSettings
 

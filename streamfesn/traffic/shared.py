@@ -7,11 +7,11 @@ on the history alone, and not on how it arrived.
 
 import numpy as np
 
+from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, Calendar
 from streamfesn.traffic.cell import CELL
-from streamfesn.traffic.compiled import Array
 from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
 from streamfesn.traffic.model import Model
 from streamfesn.traffic.network import BAND_EDGES, EXAMPLE, NETWORK, READOUT, WORK, run
@@ -91,8 +91,7 @@ class SharedModel:
         hours = min(hour - self._taught, 4 * DAY) if self._taught else 0
         if len(self._panel):
             # Cells that have brought the watermark's hour keep their forecasts, so the others must match.
-            since = int(self._history.mark["reached"][0]) + 1
-            self._lesson(np.full(len(self._panel), hour - 1), hours, since)
+            self._lesson(np.full(len(self._panel), hour - 1), hours, hour + 1)
         self._taught = hour
         self._lessons_hours += hours
         return hour + self._pause()

@@ -4,9 +4,9 @@ Readings that keep far to one side of the first guess open an episode. While it 
 shapes and level hardly learn, and the readouts are told of it. If it outlasts a day, the level jumps.
 """
 
+from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.cell import TINY, clip
-from streamfesn.traffic.compiled import Record, step
 
 DEAD = 0.05  # of the usual level, in roots: a cell below it is off the air
 LEVEL_RANGE = 1e6  # either way from the first level; beyond it, the shapes themselves move
@@ -43,9 +43,11 @@ def follow(cell: Record, ratio: float, guess: float, unit: float, may_open: bool
     returned = cell.span > 1 and former > 0 and abs(shifted - former) < _NEAR * abs(former - level)
     if returned or (revived and cell.span > 0):
         _jump(cell, former)
-        cell.former = 0.0
+        cell.former, cell.shifted = 0.0, 0
     elif cell.span >= _LASTS:
+        cell.shifted = cell.hour - cell.span - 1
         _jump(cell, min(max(shifted, 1e-3 * cell.usual, 1 / LEVEL_RANGE), LEVEL_RANGE))
+        cell.shift = (cell.level / level) ** 2
         cell.former = level if level > DEAD * former else former
     else:
         return False
@@ -55,7 +57,6 @@ def follow(cell: Record, ratio: float, guess: float, unit: float, may_open: bool
 @step
 def _jump(cell: Record, level: float) -> None:
     cell.jump = min(max(cell.jump * level / cell.level, LEVEL_RANGE**-1.5), LEVEL_RANGE**1.5)
-    cell.this_week *= level / cell.level
     cell.level, cell.settled = level, 16.0
     if level > DEAD * cell.usual:
         cell.usual = level

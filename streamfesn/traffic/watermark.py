@@ -1,59 +1,44 @@
-"""The fleet's hour: the newest that most of its active cells have reached.
+"""The fleet's hour: the newest that most of its cells have reached.
 
-Each reading beyond the watermark is a vote. When the votes outnumber half the active cells, the
-watermark moves to their median, and the count starts again. A few fast clocks never make a majority.
-If most cells stop, the votes of the others add up over some hours, after which the silent ones no
-longer count as active. Nothing depends on which cell came first within an hour.
+The watermark moves to an hour once that has more than half as many readings as the fullest of the
+watermark's last three hours. A few fast clocks never make that many. If most cells stop, it goes on
+when the rest have brought six hours beyond it. Only counts matter, so the order within an hour does not.
 """
 
 import numpy as np
 
-from streamfesn.traffic.compiled import Array, Record, step
+from streamfesn.compiled import Record, step
 
-_SLACK = 2  # hours by which a cell may trail the watermark and be active; clocks may be this fast
+_SLACK = 2  # hours by which a clock may be fast
+_STALLED = 6  # hours; more than fast clocks alone can open between two moves
+_BINS = 64
 
 WATERMARK = np.dtype(
     [
         ("hour", "i8"),  # since 1970; -1 before any reading
-        ("reached", "i8"),  # the later of that and the hour of the reading that moved it
         ("moves", "i8"),
-        ("active", "i8"),
-        ("votes", "i8"),
+        ("opened", "i8"),  # hours beyond it that got their first reading since it moved
+        ("usual", "i8"),  # readings in the fullest of its last three hours
+        ("hours", "i8", (_BINS,)),  # the hour that each bin counts
+        ("counts", "i8", (_BINS,)),
     ]
 )
 
 
 @step
-def vote(mark: Record, ballot: Array, origins: Array, before: int, hour: int) -> None:
-    """Note that a cell's newest hour went from `before` to `hour`. `ballot` has room for a vote a cell."""
+def vote(mark: Record, hour: int) -> None:
+    """Count a reading that became its cell's newest hour."""
+    if hour < mark.hour - _SLACK:
+        return
+    if mark.hours[hour % _BINS] != hour:
+        mark.hours[hour % _BINS], mark.counts[hour % _BINS] = hour, 0
+        mark.opened += hour > mark.hour
+    mark.counts[hour % _BINS] += 1
     if hour <= mark.hour:
-        mark.active += before < mark.hour - _SLACK <= hour
-        return
-    ballot[mark.votes] = hour
-    mark.votes += 1
-    if 2 * mark.votes <= mark.active and mark.votes < len(ballot):
-        return
-    mark.hour = _lower_median(ballot, mark.votes)
-    mark.reached = max(mark.hour, hour)
-    mark.moves += 1
-    mark.votes = 0
-    since, active = 3600 * max(mark.hour - _SLACK, 0), 0
-    for row in range(len(origins)):
-        active += origins[row] >= since
-    mark.active = active
-
-
-@step
-def _lower_median(hours: Array, count: int) -> int:
-    low = high = hours[0]
-    for i in range(count):
-        low, high = min(low, hours[i]), max(high, hours[i])
-    while low < high:
-        middle, below = (low + high) // 2, 0
-        for i in range(count):
-            below += hours[i] <= middle
-        if 2 * below >= count:
-            high = middle
-        else:
-            low = middle + 1
-    return low  # type: ignore[no-any-return]
+        mark.usual = max(mark.usual, mark.counts[hour % _BINS])
+    elif 2 * mark.counts[hour % _BINS] > mark.usual or mark.opened >= _STALLED:
+        mark.hour, mark.opened, mark.usual = hour, 0, 0
+        mark.moves += 1
+        for past in range(hour - _SLACK, hour + 1):
+            if mark.hours[past % _BINS] == past:
+                mark.usual = max(mark.usual, mark.counts[past % _BINS])
