@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfesn.traffic.compiled import Array, Record, kernel, step
+from streamfesn.compiled import Array, Record, kernel, step
 
 DEPARTS, SLEEPS, RESOLVES = 1, 2, 3
 

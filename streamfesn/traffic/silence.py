@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.traffic.compiled import kernel
+from streamfesn.compiled import kernel
 
 HOUR = 3600
 DAY = 24 * HOUR  # a reading older than this on arrival is history
