@@ -26,7 +26,7 @@ def describe_traffic(paths: Sequence[Path], options: FileOptions) -> dict[str, A
         "files": len(history.tables),
         **_describe_table(history.tables[0]),
         "timezone": options.timezone,
-        "stamp": options.stamp or history.tables[0].layout.stamp or "start",
+        "stamp": history.tables[0].layout.stamp,
         "period_s": periods.most_common(1)[0][0] * 60,
         **({"cells_by_period_s": {m * 60: n for m, n in periods.items()}} if len(periods) > 1 else {}),
         "rollup": history.rollup,

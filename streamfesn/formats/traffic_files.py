@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 from msgspec import Struct, structs
@@ -11,13 +12,15 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.files import fields
+from streamfesn.formats.files import fields, headings
+from streamfesn.formats.files.columns import Layout
 from streamfesn.formats.files.counters import Counters
 from streamfesn.formats.files.grids import Grid
 from streamfesn.formats.files.hours import Repeats, in_order, rolled_up, unfold
 from streamfesn.formats.files.kinds import grids, kind_of
-from streamfesn.formats.files.layout import Layout, find_layout
+from streamfesn.formats.files.layout import find_layout
 from streamfesn.formats.files.numbers import Ambiguous
+from streamfesn.formats.files.pivots import unpivoted
 from streamfesn.formats.files.skips import Skips
 from streamfesn.formats.files.sources import Source, blaming, sources
 from streamfesn.formats.files.traffic_table import Body, Habits, Raw, read_body
@@ -131,10 +134,17 @@ def _sources(paths: Sequence[Path]) -> Iterator[Source]:
 
 
 def _read_table(source: Source, options: FileOptions, habits: Habits) -> tuple[Table, Body]:
-    grid = _chosen(grids(source, kind_of(source, options.encoding), options.encoding), options)
+    sheets = grids(source, kind_of(source, options.encoding), options.encoding)
+    grid = _chosen(list(map(unpivoted, sheets)), options)
     layout = find_layout(grid, options)
-    body = read_body(grid, layout, options, habits, source.stem)
+    body = read_body(grid, layout, options, habits, _series_name(source))
     return Table(source.name, grid.kind, grid.separator, grid.sheet, layout, len(body.raw.ts)), body
+
+
+def _series_name(source: Source) -> str:
+    """The file's name, unless it lies in a partition such as cell=A1."""
+    folders = (folder.partition("=") for folder in source.inner.parent.parts)
+    return next((unquote(name) for key, _, name in folders if name and headings.CELL(key)), source.stem)
 
 
 def _chosen(sheets: list[Grid], options: FileOptions) -> Grid:
@@ -176,35 +186,38 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw]:
 def _refuse_mixed_series(
     tables: list[Table], cell: NDArray[np.int32], repeats: Repeats, options: FileOptions
 ) -> None:
-    """A table that gives a cell two values for most times has a column that should tell them apart."""
+    """A table that gives a cell two values for most times has a column that should tell them apart.
+
+    Files of one series each are likewise no corrections of each other just because they share a name.
+    """
     if options.cell or not len(repeats.replaced):
         return
     bounds = np.cumsum([0, *(table.size for table in tables)])
     own, other = (np.searchsorted(bounds, places, side="right") - 1 for places in repeats)
-    for number in np.unique(own[own == other]):
+    by_file = np.array([not (table.layout.cell or table.layout.wide) for table in tables])
+    for number in np.unique(own[(own == other) | (by_file[own] & by_file[other])]):
         layout = tables[number].layout
         readings = np.bincount(cell[bounds[number] : bounds[number + 1]])
-        clashes = np.bincount(
-            cell[repeats.replaced[(own == number) & (other == number)]], minlength=len(readings)
-        )
+        rivals = (own == number) & (by_file[other] if by_file[number] else other == number)
+        clashes = np.bincount(cell[repeats.replaced[rivals]], minlength=len(readings))
         mixed = (clashes >= _CLASH_SHARE * readings) & (clashes > 0)
         if clashes[mixed].sum() < 2 or (layout.cell and not layout.spare):
             continue
-        choices = fields.listed(
-            layout.names[n] for n in (layout.spare if layout.cell else layout.spare + layout.values)
-        )
-        if named := ",".join(layout.names[n] for n in layout.cell):
-            fix = f"add one of {choices} to --cell {named} or to --time"
-            fix += f", or give just --cell {named} to let the later value stand"
-        else:
-            fix = (
-                f"give --cell, from {choices}"
-                if layout.spare or layout.wide
-                else "it needs a column of cells"
-            )
+        rival = tables[other[rivals][0]]
+        fix = _telling_apart(layout) if rival is tables[number] else f"name it apart from {rival.name}"
         raise InputError(
             f"{tables[number].name}: {clashes.sum():,} readings have another's cell and time; {fix}"
         )
+
+
+def _telling_apart(layout: Layout) -> str:
+    choices = fields.listed(layout.names[n] for n in layout.spare + ([] if layout.cell else layout.values))
+    if named := ",".join(layout.names[n] for n in layout.cell):
+        return (
+            f"add one of {choices} to --cell {named} or to --time, "
+            f"or give just --cell {named} to let the later value stand"
+        )
+    return f"give --cell, from {choices}" if layout.spare or layout.wide else "it needs a column of cells"
 
 
 def _without_unused_names(hours: Readings) -> Readings:

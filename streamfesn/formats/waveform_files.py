@@ -9,6 +9,7 @@ from streamfesn.errors import InputError
 from streamfesn.formats.files import fields, headings
 from streamfesn.formats.files.grids import Grid
 from streamfesn.formats.files.kinds import grids, kind_of
+from streamfesn.formats.files.pivots import times_across
 from streamfesn.formats.files.scope import Capture, read_capture
 from streamfesn.formats.files.skips import Skips
 from streamfesn.formats.files.sources import Source, blaming, sources
@@ -63,7 +64,8 @@ def holds_waveforms(path: Path, encoding: str | None = None) -> bool:
         with blaming(source.name):
             if kind_of(source, encoding) in ("xml", "json", "line protocol"):
                 return False
-            return _looks_like_waveforms(_grid(source, encoding).head)
+            head = _grid(source, encoding).head
+            return _looks_like_waveforms(head) and not times_across(head)
     return False
 
 

@@ -24,7 +24,12 @@ def beside(settings, row):
     return "\n".join(f"{settings[n] if n < len(settings) else ',,'},{line}" for n, line in enumerate(lines))
 
 
+RULED = "Index   time            v(out)\n" + "-" * 40
 EXPORTS = {
+    "units in capitals": export("TIME [MS];CH1 [MV]", "{ms:.2f};{mv:.0f}"),
+    "units spelt out": export("Time (milliseconds),Voltage (millivolts)", "{ms:.2f},{mv:.0f}"),
+    "settings in the samples' column": export("BlockSize,30\nHResolution,2E-05\nHOffset,0", ",{v}"),
+    "a listing in pages": export(RULED, "{n}\t{t:e}\t{v}\t").replace("\n20\t", f"\n\f\n{RULED}\n20\t"),
     "like Siglent's": export(
         "Record Length,Analog:30\nSample Interval,CH1:2E-05\nSource,CH1,CH2\nSecond,Volt,Volt",
         "{t:.8f},1,{v}",
@@ -189,3 +194,20 @@ def test_a_damaged_export_is_read_or_refused_and_never_crashes(tmp_path_factory,
         assert all(len(w.samples) for w in read_waveforms(saved(tmp_path_factory.getbasetemp(), content)))
     except InputError as error:
         assert "file.csv" in str(error)
+
+
+def test_a_lettered_channel_is_chosen_by_its_letter(tmp_path):
+    path = saved(tmp_path, export("Time,Channel A,Channel B", "{t:e},{v},1"))
+    assert np.allclose(read_waveforms(path, "a")[0].samples, RISE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_spice_raw_file_is_refused(encoding, tmp_path):
+    raw = export("Title: rc\nPlotname: Transient Analysis\nValues:", " {n}\t{t:e}\n\t{v}")
+    with pytest.raises(InputError, match="wrdata"):
+        read_waveforms(saved(tmp_path, raw.encode(encoding)))
+
+
+def test_a_boards_number_is_its_id_and_no_sample(tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, "board_no,label,s0,s1\n17,NF,0.5,0.7\n"))
+    assert (waveform.id, waveform.samples.tolist()) == ("17", [0.5, 0.7])

@@ -7,9 +7,9 @@ from xml.parsers import expat
 import polars as pl
 
 from streamfesn.errors import InputError
+from streamfesn.formats.files.columns import Layout
 from streamfesn.formats.files.fields import listed
 from streamfesn.formats.files.grids import Grid, records_grid
-from streamfesn.formats.files.layout import Layout
 from streamfesn.formats.files.sources import Source
 
 MAX_DEPTH = 32  # counter files have 6 levels

@@ -1,5 +1,6 @@
 """What one field of a table looks like: a number, a gap, a date, a clock time, a unit, a name."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -8,26 +9,33 @@ from streamfesn.errors import InputError
 
 # These patterns serve both `re` and polars, so they keep to the syntax that the two share.
 GAP = r"(?i)^(|nil|null|none|nan|-nan|n/?a|n\.a\.?|/0|-+|—|–|\?|\\n|#[a-z/0_]+[!?]?|#+|missing|无)$"
-_MONTH = r"[a-z]{3,9}\.?"
+_MONTH = r"[a-zäéû]{3,10}\.?"
 DATE = (
     r"(?:[a-z]{3,9},?\s+)??"  # a weekday
-    rf"(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?[-/.\s年]\s*"
-    rf"(?P<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/.,\s月]\s*"
+    rf"(?P<a>\d{{1,4}}|{_MONTH})(?:st|nd|rd|th)?[-/.\s年]\s*(?:de\s)?"
+    rf"(?P<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/.,\s月]\s*(?:de\s)?"
     r"(?P<c>\d{1,4})(?:st|nd|rd|th|日|\.)?"
 )
 CLOCK = (
-    r"(?P<hour>\d{1,2})(?:[:.h时]\s?(?P<minute>\d{1,2})?)?(?:[:.](?P<second>\d{1,2}(?:[.,]\d+)?))?"
-    r"\s*(?P<half>[ap]\.?m\.?)?"
+    r"(?P<half_first>[上下]午)?\s?"
+    r"(?P<hour>\d{1,2})(?:[:.h时]\s?(?P<minute>\d{1,2})?)?(?:[:.分](?P<second>\d{1,2}(?:[.,]\d+)?))?"
+    r"\s*(?:(?P<half>[ap]\.?\s?m\.?)|uhr|hrs|h|[分秒])?"
 )
 ZONE = (
     r"\(?(?P<zone>[a-z]{1,5})?\s*(?:(?P<east>[+-]\d{1,2}):?(?P<east_minutes>\d\d)?(?::00)?)?\)?"
-    r"\s*(?P<dst>dst)?(?:\[.*\])?"
+    r"\s*(?P<dst>dst)?(?:\[.*\]|\([a-z ]{6,}\))?"
 )
-STAMP = rf"(?i)^{DATE}(?:(?:t|[\s,_:]+){CLOCK}\s*{ZONE})?$"
+STAMP = rf"(?i)^{DATE}(?:(?:t|[\s,_:@]+(?:at\s)?){CLOCK}\s*{ZONE})?$"
 COMPACT = (
     r"(?i)^(20\d\d)(0\d|1[012])([0-3]\d)(?:[t_ ]?([012]?\d):?(\d\d)?:?(\d\d)?(?:\.\d+)?)?(\s?[z+\-dug].*)?$"
 )
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# How the names of months start in English, German, French and Spanish.
+_MONTH_STARTS = (
+    "jan ene", "feb fév fev", "mar mär mrz", "apr avr abr", "may mai", "jun juin",
+    "jul juil", "aug aoû aou ago", "sep", "oct okt", "nov", "dec dez déc dic",
+)  # fmt: skip
+MONTHS = {start: number for number, starts in enumerate(_MONTH_STARTS, 1) for start in starts.split()}
+MONTH_START = f"(?i)^({'|'.join(MONTHS)})"
 SERIAL_DAYS = (36526, 73051)  # the years 2000 to 2099, as a spreadsheet counts days
 
 _NUMBER = re.compile(r"[-+−(]?(\d+([.,'’\s]\d+)*[.,]?|[.,]\d+)([eE][-+−]?\d+)?\s?[%)-]?")
@@ -39,8 +47,10 @@ _UNIT = re.compile(
 # Text that already starts with apostrophes before such a sign gets one more, so `unguarded` is exact.
 _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|average|合计|总计|汇总", re.IGNORECASE)
+_remembered = functools.lru_cache(1 << 12)  # the head of a table is looked through many times
 
 
+@_remembered
 def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None and not has_date(field)
 
@@ -49,12 +59,13 @@ def is_gap(field: str) -> bool:
     return re.match(GAP, field) is not None
 
 
+@_remembered
 def has_date(field: str) -> bool:
     """Whether it spells out a date. Numbers that may be dates are `may_count_time`'s."""
     if found := re.match(STAMP, field):
         parts = found.group("a", "b", "c")
         lengths = [len(part) for part in parts if part.isdigit()]
-        named = all(part.isdigit() or part[:3].lower() in MONTHS for part in parts)
+        named = all(part.isdigit() or re.match(MONTH_START, part) for part in parts)
         return (
             named
             and len(lengths) > 1
@@ -74,7 +85,9 @@ def may_count_time(field: str) -> bool:
 
 
 def is_clock(field: str) -> bool:
-    return re.match(r"(?i)\d{1,2}(:\d\d|\s*[ap]m$)", field) is not None and not has_date(field)
+    return re.match(
+        r"(?i)([上下]午\s?)?\d{1,2}([:h]\d\d|\s*[ap]\.?\s?m\.?$)", field
+    ) is not None and not has_date(field)
 
 
 def is_unit(field: str) -> bool:
@@ -101,6 +114,8 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     """The name that `guarded` was given, so that our own files read back as they were."""
+    if constant := re.fullmatch(r'="([^"]*)"', text):  # how exporters keep a spreadsheet from making 007 a 7
+        return constant[1]
     return text[1:] if re.match(f"'{_FORMULA}", text) else text
 
 

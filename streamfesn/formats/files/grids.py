@@ -4,7 +4,7 @@ A grid shows its first rows as plain lists, for finding the layout, and then str
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -25,6 +25,7 @@ class Grid(NamedTuple):
     separator: str | None = None  # of text
     sheet: str | None = None
     named: bool = False  # the first row is known to hold the names
+    tags: Collection[str] = ()  # the columns that are Telegraf's tags
 
 
 def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:

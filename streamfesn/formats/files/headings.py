@@ -32,13 +32,18 @@ class Heading:
         return self.rank(name) is not None
 
 
-_CELL = r"(e?utran|lte|nr|ln|w|g|u|[2345]g)?(cell?|celda|celula|cellule|zelle|cella)(fdd|tdd|du|cu)?"
+_DUPLEX = r"(fdd|tdd|du|cu)?"
+_CELL = (
+    rf"(e?utran|lte|nr|ln|w|g|u|[2345]g|serving)?{_DUPLEX}(cell?|celda|celula|cellule|zelle|cella){_DUPLEX}"
+)
 CELL = Heading(
     r"cell",
     rf"{_CELL}(name|label|alias)|小区名称?|(nombre|nom|nome)(de)?{_CELL}|zellenname",
     rf"{_CELL}|objectname|object|measobjldn|moid|mo|dn|ldn|对象名称|e?n?cgi|eci|nci",
     rf"{_CELL}(id|key|code|identity|no|num|number)|uniqueid|series(id|name)?|(square|grid|item|object)id",
+    r".+cellname|.+小区名称",
     rf"local{_CELL}(id)?|l?ci|lcrid|sector(id|name)?|小区(id|标识|号|编号)?|本地小区标识|cnum|location",
+    r".+cellid",
 )
 _SITE = r"site|[eg]?nodeb|[eg]nb|erbs|(mr|ln|nr|w)?bts|node|ne|managedelement|mecontext|station|basestation"
 SITE = Heading(rf"({_SITE})(name)?|(网元|基站|站点)名称", rf"({_SITE})(id|code|key)|网元|基站|站点|基站id")
@@ -46,7 +51,7 @@ COUNTER = Heading(r"(kpi|counter|metric|indicator|field|variable)(name)?|指标(
 # Text that describes a row and never names its cell.
 REMARK = Heading(
     r".*(status|reliab|remark|comment|note|quality|suspect|integrity|weekday|dayof|holiday).*"
-    r"|units?|day|month|dst|flag|source|host|vendor|tech(nology)?|备注"
+    r"|units?|day|month|dst|flag|source|host|vendor|tech(nology)?|capacity|备注"
 )
 # Numbers that identify or place a row and are never its traffic.
 SERIAL = Heading(
@@ -59,20 +64,22 @@ TIME = Heading(
     r"(time|date|datetime|timestamp|ts|epoch|start|begin|end)(id|key|utc|interval|start|end|stamp|[mun]?s)*"
     r"|.*时间|日期|zeit|datum|zeitstempel|fecha|fechahora",
 )
-START = Heading(r".*(start|begin|开始).*|from")
-END = Heading(
-    r"(.*(period|interval|time|hour|date))?(end|stop|ending)(time|date|ts|utc|local|of.*)*|结束.*|to"
-)
 BOOKKEEPING = Heading(r".*(export|load|insert|creat|updat|modif|generat|ingest|receiv).*")
 YEAR, MONTH, DAY = Heading(r"year(id)?|年"), Heading(r"month(id)?|月"), Heading(r"day(id|ofmonth)?|日")
-HOUR = Heading(r"(start)?(hour|hr|hh)(id|key|ofday|ending|no)?|hora|heure|stunde|小时|时", r"time|时间")
+HOUR = Heading(
+    r"(start)?(hour|hr|hh)(id|key|ofday|ending|no)?|he|h?ora|heure|stunde|uhrzeit|小时|时", r"time|时间"
+)
 MINUTE = Heading(r"min(ute)?(id|key)|minute|min|mm|分钟?")
-ZONE = Heading(r"timezone|tz|zone|utcoffset|offset")
+ZONE = Heading(r"(time)?zone|tz|(utc|gmt|tz|time|timezone)?offset")
 PERIOD = Heading(
     r"(gran(ularity)?(period)?|period(duration|length)?|interval|duration|gp|rop|resolution)"
     r"(s|secs?|seconds|mins?|minutes)?|.*粒度|.*周期"
 )
 
+_END = re.compile(
+    r"(?<![a-z])(period|intervall?|time|hour|date)?(end|ending|ende|stop|fin|fine|fim)(time|date|ts|zeit|of)*"
+    r"(stamp|utc|local|period|punkt)?(?![a-z])|结束|^(to|until|bis|hasta|he)$"
+)
 _MEASURE = re.compile(
     r"(?<![a-z])(dl|ul|[kmgt]b(ps|its?|ytes?)?|erl(angs?)?|prbs?|rrc|users?|ues?|kpi|val|load|avg|max|mean|pm|count"
     r"|calls?|sms|data|rate|in|out)(?![a-z])"
@@ -81,10 +88,26 @@ _MEASURE = re.compile(
 )
 
 
+def _parted(name: str) -> str:
+    """In lower case, with the words of endTime set apart."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+
+
+def marks_start(name: str) -> bool:
+    """Whether the heading of a column of times says that they are the starts of periods."""
+    return (
+        re.search(r"start|begin|anfang|d[eé]but|in[ií][cz]io|开始|^(from|von|desde)$", _parted(name))
+        is not None
+    )
+
+
+def marks_end(name: str) -> bool:
+    return _END.search(_parted(name)) is not None and not marks_start(name)
+
+
 def measure_words(name: str) -> frozenset[str]:
     """The words by which a column's name sounds like a counter's and not like a cell's."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    return frozenset(found[0] for found in _MEASURE.finditer(parted))
+    return frozenset(found[0] for found in _MEASURE.finditer(_parted(name)))
 
 
 def is_percentage(name: str) -> bool:

@@ -27,6 +27,8 @@ def kind_of(source: Source, encoding: str | None) -> Kind:
         return "workbook"
     if start.startswith(b"PAR1"):
         return "parquet"
+    if re.match(rb"(?s)Title:.*\nPlotname:", start.replace(b"\0", b"")):
+        raise InputError("this is a SPICE raw file; save it with ngspice's wrdata, or export it as text")
     if re.match(rb"(\xef\xbb\xbf)?\s*<\?xml", start):  # XML declares its own encoding
         return "xml"
     with source.text(encoding) as file:
@@ -111,6 +113,7 @@ def _parquet_grid(source: Source) -> Grid:
 
 def _json_grid(source: Source, encoding: str | None) -> Grid:
     """A record is a row. The keys of nested objects, such as Telegraf's tags and fields, are columns too."""
+    tags: set[str] = set()
 
     def frames() -> Iterator[pl.DataFrame]:
         try:
@@ -121,12 +124,15 @@ def _json_grid(source: Source, encoding: str | None) -> Grid:
                     schema = _text_schema(msgspec.json.Decoder(dict).decode_lines(first), _MAX_JSON_DEPTH)
                 columns: dict[str, pl.Series] = {}
                 for path, column in _leaves(pl.read_ndjson(lines, schema=schema), ""):
-                    columns[path if column.name in columns else column.name] = column
+                    name = path if column.name in columns else column.name
+                    columns[name] = column
+                    if path.startswith("tags."):
+                        tags.add(name)
                 yield pl.DataFrame(columns)
         except (msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError) as error:
             raise InputError(f"this is not JSON with an object for each reading: {error}") from None
 
-    return records_grid("json", frames)
+    return records_grid("json", frames)._replace(tags=tags)
 
 
 def _json_lines(source: Source, encoding: str | None) -> Iterator[bytes]:
@@ -176,14 +182,16 @@ def _leaves(frame: pl.DataFrame, prefix: str) -> Iterator[tuple[str, pl.Series]]
 
 def _metrics_grid(source: Source, encoding: str | None) -> Grid:
     """Line protocol, as the daemon reads it: a column for the time, each tag and each field."""
+    tags: set[str] = set()
 
     def frames() -> Iterator[pl.DataFrame]:
         schema = None
         with source.text(encoding) as file:
             for block in blocks(file, BLOCK // 8):
                 records = payloads.records(block.encode())
+                tags.update(*(record.tags or () for record in records))
                 rows = [{"timestamp": r.time or r.fault, **(r.tags or {}), **r.fields} for r in records]
                 schema = schema or _text_schema(rows, 0)
                 yield pl.read_ndjson(msgspec.json.Encoder().encode_lines(rows), schema=schema)
 
-    return records_grid("line protocol", frames)
+    return records_grid("line protocol", frames)._replace(tags=tags)

@@ -31,6 +31,8 @@ _RATE = Heading(r"sampl(e|ing)(rate|frequency)|ratehz")
 _START = Heading(r"start|t0|xstart|xorigin|xzero")
 _PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
 _QUANTITY = re.compile(r"(?:\w+:)?\s*([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([pnuµμmkMG]?)[A-Za-z/]*")
+_SPELT_PREFIXES = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}
+_SETTINGS_ROWS = 40  # scopes write up to about 25
 _EVEN = 0.25  # of a step: how far rounding may put a time from its place on an even grid
 
 
@@ -54,6 +56,7 @@ class Capture(NamedTuple):
 def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     start, leftmost = first_numbers(grid.head)
     columns = [n for n in numeric_columns(grid.head, start) if n >= leftmost]
+    start = _below_settings(grid.head, start, columns)
     names, units = _headings(grid.head[:start], columns)
     settings = _settings(grid.head, start, leftmost)
     block = read_block(grid, start, columns)
@@ -80,6 +83,8 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     if len(present) < 2:
         raise InputError(f"channel {channels[choice]!r} has no samples")
     inside = (np.arange(len(rows)) >= present[0]) & (np.arange(len(rows)) <= present[-1])
+    if axis is not None:  # a listing repeats its header on each page
+        inside &= (block.forms < Form.MISSING).any(axis=1)
     if (left := (block.forms != Form.MISSING).any(axis=1) & ~rows & ~inside).any():
         skips.add("Rows skipped as no sample", left.sum(), f"row {block.lines[left.argmax()]}")
     used = [signal] if axis is None else [axis, signal]
@@ -87,7 +92,7 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
         block._replace(forms=block.forms[:, used]), inside, [names[k] or str(k + 1) for k in used]
     )
     rows = inside & (rows | (block.forms[:, signal] < Form.MISSING) | (axis is None and len(columns) > 1))
-    samples = block.values[rows, signal] * _scale(names[signal], units[signal], "V|A")
+    samples = block.values[rows, signal] * _scale(names[signal], units[signal], "v|volts?|a|amps?")
 
     ticks = np.flatnonzero(rows).astype(float) if axis is None else block.values[rows, axis]
     ticks[~(np.abs(ticks) < 1e19)] = np.nan
@@ -106,6 +111,15 @@ def read_capture(grid: Grid, channel: str | None, skips: Skips) -> Capture:
     return Capture(channels, channels[choice], samples, times, _even_rate(times, step))
 
 
+def _below_settings(head: list[list[str]], start: int, columns: list[int]) -> int:
+    """Settings above the samples may have their keys to the left and their values in the same columns."""
+    keyed = [n for n in range(start, len(head)) if columns and any(head[n][: columns[0]])]
+    if not keyed or 2 * len(keyed) > len(head) - start or keyed[-1] >= start + _SETTINGS_ROWS:
+        return start
+    beside = len(columns) > 1 and all(fields.is_number(head[n][columns[0]]) for n in keyed)
+    return start if beside else keyed[-1] + 1
+
+
 def states_a_step(head: list[list[str]], start: int) -> bool:
     """Whether the rows above `start` give a sample interval or rate, as a scope's do."""
     return _step(_settings(head, start, 0)) is not None
@@ -118,11 +132,11 @@ def _step(settings: list[tuple[str, str]]) -> float | None:
 
 
 def _pick_channel(wanted: str, channels: list[str]) -> int:
-    """CH2, C2 and 2 all name the channel that the file calls by one of these."""
+    """CH2, C2 and 2 all name the channel that the file calls by one of these, and B names Channel B."""
 
     def number(name: str) -> str | None:
-        found = re.fullmatch(r"(?i)(?:c|ch|chan|channel)?\s?(\d+)\s?(?:in )?\(?m?v?\)?", name)
-        return found and found[1]
+        found = re.fullmatch(r"(?i)(?:c|ch|chan|channel)?\s?(\d+|[a-h])\s?(?:in )?\(?m?v?\)?", name)
+        return found and found[1].lower()
 
     numbers = [number(name) for name in channels]
     if wanted not in channels and number(wanted) and any(numbers):
@@ -134,7 +148,11 @@ def _pick_channel(wanted: str, channels: list[str]) -> int:
 
 def _headings(above: list[list[str]], columns: list[int]) -> tuple[list[str], list[str]]:
     """The names and the units of the columns, from the last rows above them. Either may be blank."""
-    rows = [[row[n] for n in columns] for row in above if any(row)][-2:]
+    above = [row for row in above if "".join(row).strip("-")]
+    words = above[-1][0].split() if above and not any(above[-1][1:]) else []
+    if len(words) == len(columns) > 1 and any(map(AXIS, words)):
+        return words, [""] * len(columns)  # names parted by spaces, over numbers parted by tabs
+    rows = [[row[n] for n in columns] for row in above][-2:]
     blank = [""] * len(columns)
     if not rows or not (all(rows[-1][1:]) or all(map(fields.is_unit, filter(None, rows[-1])))):
         return blank, blank
@@ -180,7 +198,10 @@ def _setting(settings: list[tuple[str, str]], heading: Heading) -> float | None:
 
 def _scale(name: str, unit: str, base: str) -> float:
     """1e-3 for a column headed "Time (ms)", or with mV in its row of units."""
-    found = re.search(rf"(?:^|[\s(\[_/])([pnuµμm])(?:{base})[)\]]?(?:\s|$)", f"{name} {unit}")
+    text = f"{name} {unit}".lower()
+    for word, letter in _SPELT_PREFIXES.items():
+        text = text.replace(word, letter)
+    found = re.search(rf"(?:^|[\s(\[_/])([pnuµμm])(?:{base})[)\]]?(?:\s|$)", text)
     return _PREFIXES[found[1]] if found else 1.0
 
 

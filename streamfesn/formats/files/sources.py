@@ -31,7 +31,9 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 }
 # What lies beside data in a folder or an archive: hidden and lock files, notes, screenshots, scope set-ups.
 _BESIDE_DATA = re.compile(
-    r"(^|/)(\.|~\$|__MACOSX/|readme|licen[cs]e)|\.(md|pdf|png|jpe?g|bmp|db|ini|set|log|cir)$", re.IGNORECASE
+    r"(^|/)(\.|~\$|__MACOSX/|_SUCCESS|_(common_)?metadata|readme|licen[cs]e)"
+    r"|\.(md|pdf|png|jpe?g|bmp|db|ini|set|log|cir)$",
+    re.IGNORECASE,
 )
 _DAMAGE = (EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 

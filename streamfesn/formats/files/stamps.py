@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from streamfesn.errors import InputError
-from streamfesn.formats.files.fields import COMPACT, MONTHS, SERIAL_DAYS, STAMP
+from streamfesn.formats.files.fields import COMPACT, MONTH_START, MONTHS, SERIAL_DAYS, STAMP
 from streamfesn.formats.files.numbers import Ambiguous
 from streamfesn.formats.limits import EARLIEST_TS
 from streamfesn.formats.times import epoch_seconds
@@ -64,10 +64,14 @@ def _joined(parts: Sequence[pl.Series]) -> pl.Series:
     """One text from a date (or a year, a month and a day), then an hour or a clock time, a minute, a zone."""
     if len(parts) > 2 and _share(parts[0], r"^20\d\d$") > 0.5:
         parts = [parts[0] + "-" + parts[1] + "-" + parts[2], *parts[3:]]
+    if len(parts) > 2 and _share(parts[2], r"^\d\d?$") > 0.5:
+        hours = parts[1].cast(pl.Int8, strict=False)
+        if hours.max() == 24 and hours.min() != 0:  # the minutes are then those within the hour so numbered
+            parts = [parts[0], (hours - 1).cast(pl.String), *parts[2:]]
     text = _spelt_out(parts[0])
     for position, part in enumerate(parts[1:]):
         part = part.fill_null("")
-        if position == 0 and _share(part, r"^([A-Z]{3}|[+-]\d)") <= 0.5:
+        if position == 0 and _share(part, r"^([A-Z]{2}|[+-]\d)") <= 0.5:
             day = text.str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", "")
             timed = day.str.contains(r"\d:\d\d") | (part == "")
             text = day.zip_with(timed.fill_null(True), day + " " + _clock(part))
@@ -148,12 +152,12 @@ def _pieces(texts: pl.Series) -> pl.DataFrame:
         return pl.col(name).cast(pl.Int16, strict=False)
 
     def month(name: str) -> pl.Expr:
-        numbers = {short: n + 1 for n, short in enumerate(MONTHS)}
-        return pl.col(name).str.slice(0, 3).replace_strict(numbers, default=None, return_dtype=pl.Int16)
+        start = pl.col(name).str.extract(MONTH_START)
+        return start.replace_strict(MONTHS, default=None, return_dtype=pl.Int16)
 
     found = texts.str.normalize("NFKC").str.to_lowercase().str.extract_groups(STAMP).struct.unnest()
-    half = pl.col("half").str.slice(0, 1)
-    hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "p"))
+    afternoon = pl.coalesce("half", "half_first").str.contains("^[p下]")
+    hour = (number("hour") % 12 + 12 * afternoon).fill_null(number("hour"))
     minute = number("minute").fill_null(0)
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).round().fill_null(0)
     seconds = (hour.fill_null(0).cast(pl.Int32) * 3600 + minute * 60 + second).cast(pl.Int32)

@@ -1,10 +1,6 @@
-"""Reads the body of a traffic table into arrays, once its layout is known.
-
-Names and times repeat, so each distinct one is kept and parsed once, and a row holds only their numbers.
-"""
+"""Reads the body of a traffic table into arrays, once its layout is known."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,14 +12,14 @@ from streamfesn.errors import InputError
 from streamfesn.formats.feed import PERIODS
 from streamfesn.formats.file_options import FileOptions
 from streamfesn.formats.files import fields, headings
-from streamfesn.formats.files.grids import LINE, Grid, as_text
-from streamfesn.formats.files.layout import Layout
-from streamfesn.formats.files.numbers import Ambiguous, Form, parse_numbers, settled, shown_mark
+from streamfesn.formats.files.columns import Layout
+from streamfesn.formats.files.grids import Grid
+from streamfesn.formats.files.numbers import Ambiguous, Form, settled, shown_mark
+from streamfesn.formats.files.scan import Scan
 from streamfesn.formats.files.skips import Skips
 from streamfesn.formats.files.stamps import instants, minutes_in, parse_stamps
 from streamfesn.formats.limits import MAX_NAME_LENGTH, MAX_VALUE
 
-_FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
 _SPLIT_SHARE = 0.01  # more rows than this with a number split by a comma are the file's habit, not slips
 
 
@@ -52,89 +48,9 @@ class Body(Struct):
     skips: Skips
 
 
-class _Distinct:
-    """Numbers the distinct rows of some columns, over many batches."""
-
-    def __init__(self, columns: Sequence[int | None]) -> None:
-        self._columns = list(dict.fromkeys(str(column) for column in columns if column is not None))
-        self._rows: list[pl.DataFrame] = []
-        self._codes: list[NDArray[np.int32]] = []
-        self._count = 0
-
-    def add(self, batch: pl.DataFrame) -> None:
-        rows, codes = self._factors(batch)
-        # Joined to "", the texts are copied and no longer hold on to the whole batch.
-        self._rows.append(pl.DataFrame([text.fill_null("") + "" for text in as_text(rows)]))
-        self._codes.append(codes + self._count)
-        self._count += len(rows)
-
-    def finish(self) -> tuple[pl.DataFrame, NDArray[np.int32]]:
-        rows, codes = self._factors(pl.concat(self._rows))
-        codes = np.concatenate([codes[part] for part in self._codes])
-        self._rows, self._codes = [], []
-        return rows, codes
-
-    def _factors(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.int32]]:
-        frame = frame.select(self._columns).with_row_index("first")
-        first = frame.select(pl.col("first").first().over(self._columns)).to_series().to_numpy()
-        new = first == np.arange(len(first))
-        return frame.drop("first").filter(new), (np.cumsum(new, dtype=np.int32) - 1)[first]
-
-
-class _Scan:
-    """One pass over the body. `values` and `forms` have a row a line and a column a value column."""
-
-    def __init__(self, grid: Grid, layout: Layout) -> None:
-        keys = [n for n in (*layout.cell, layout.site, layout.counter) if n is not None]
-        times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]
-        wanted = [*keys, *times, *layout.values]
-        # An unquoted 1,234 spills into the next column, and pushes the row past its header.
-        past = max(*wanted, *(n for n, name in enumerate(layout.names) if name)) + 1
-        spill = [layout.values[-1] + 1, past] if grid.separator == "," else []
-        cells, stamps = _Distinct(keys), _Distinct(times)
-        parts: list[tuple[NDArray[Any], ...]] = []
-        for batch in grid.batches(layout.body, sorted({*wanted, *spill})):
-            if batch[str(times[0])].has_nulls():
-                batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-            stamps.add(batch.with_columns(_whole_seconds(batch[str(n)]) for n in set(times)))
-            if keys:
-                cells.add(batch)
-            values, forms = parse_numbers(batch[[str(n) for n in layout.values]])
-            split = np.zeros(len(batch), bool)
-            if spill and batch[str(past)].null_count() < len(batch):
-                digits, beyond = (batch[str(n)].fill_null("") for n in spill)
-                split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
-            parts.append((batch[LINE].to_numpy(writable=True), values, forms, split))
-        if not parts:
-            raise InputError("there are no readings below its header")
-        self.lines, self.values, self.forms, self.split = map(np.concatenate, zip(*parts, strict=True))
-        del parts
-        self.stamps, self.stamp = stamps.finish()
-        self.cells, self.cell = (
-            cells.finish() if keys else (pl.DataFrame(), np.zeros(len(self.lines), np.int32))
-        )
-
-    def keep(self, rows: NDArray[np.bool_]) -> None:
-        self.lines, self.values, self.forms = self.lines[rows], self.values[rows], self.forms[rows]
-        self.stamp, self.cell = self.stamp[rows], self.cell[rows]
-
-
-def _whole_seconds(times: pl.Series) -> pl.Series:
-    """Without their fractions of a second, a collector's times repeat."""
-    if times.dtype == pl.Datetime:
-        return times.dt.truncate("1s")
-    if times.dtype != pl.String:
-        return times
-    if times.head(9).str.contains(r"^[^.]*:\d\d:\d\d\.\d*[1-9]").any():
-        return times.str.replace(r"\.\d+", "")
-    if times.head(9).str.contains(_FINE_EPOCH).any():
-        return times.str.head(10).zip_with(times.str.contains(_FINE_EPOCH).fill_null(False), times)
-    return times
-
-
 def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str) -> Body:
     """`series` names the cell of a table that has only times and values."""
-    scan, skips = _Scan(grid, layout), Skips()
+    scan, skips = Scan(grid, layout), Skips()
     stamps = _read_stamps(scan, layout, options, habits)
     cells, cell_faults = _read_cells(scan, layout, options, series)
     has_number = (scan.forms < Form.MISSING).any(axis=1)
@@ -186,7 +102,7 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
     return Body(cells, raw, signs or headings.is_percentage(measure or ""), skips)
 
 
-def _read_stamps(scan: _Scan, layout: Layout, options: FileOptions, habits: Habits) -> pl.DataFrame:
+def _read_stamps(scan: Scan, layout: Layout, options: FileOptions, habits: Habits) -> pl.DataFrame:
     """For each distinct time: `ts`, `fold`, `minutes`, `ends`, and the `fault` that makes it useless."""
     parts = [scan.stamps[str(n)] for n in layout.time]
     clock, order = parse_stamps(parts, options.time_format, habits.order)
@@ -210,11 +126,13 @@ def _read_stamps(scan: _Scan, layout: Layout, options: FileOptions, habits: Habi
     if not (usual := minutes.drop_nulls().mode().sort()).is_empty():
         minutes = minutes.fill_null(usual[0])
     counts_from_one = clock["hour"].max() == 24 and not (clock["hour"] == 0).any()  # the hours 1 to 24
-    stamp = options.stamp or layout.stamp or ("end" if counts_from_one else "start")
+    layout.stamp = options.stamp or layout.stamp or ("end" if counts_from_one else "start")
     odd = pl.when(~minutes.is_in(PERIODS)).then(
         pl.format("a period of {} minutes, which divides no hour", minutes)
     )
-    return stamps.with_columns(fault=pl.col("fault").fill_null(odd), minutes=minutes, ends=stamp == "end")
+    return stamps.with_columns(
+        fault=pl.col("fault").fill_null(odd), minutes=minutes, ends=layout.stamp == "end"
+    )
 
 
 def _minutes_to_end(
@@ -231,7 +149,7 @@ def _minutes_to_end(
 
 
 def _read_cells(
-    scan: _Scan, layout: Layout, options: FileOptions, series: str
+    scan: Scan, layout: Layout, options: FileOptions, series: str
 ) -> tuple[list[tuple[str, str]], list[str | None]]:
     """Each distinct cell, and why its rows are left out: "" if they are another counter's."""
 
@@ -267,7 +185,7 @@ def _fault_of(name: tuple[str, ...]) -> str | None:
 
 
 def _settle_values(
-    scan: _Scan, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, skips: Skips
+    scan: Scan, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, skips: Skips
 ) -> None:
     """Apply the decimal mark, and make what is no traffic missing."""
     values, forms = scan.values, scan.forms

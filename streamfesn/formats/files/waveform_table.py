@@ -24,7 +24,7 @@ from streamfesn.formats.files.waveform_grid import (
 from streamfesn.formats.records import Waveform
 
 LABEL = Heading(r"labels?", r"class|fault|target|标签")
-ID = Heading(r"id", r"(board|unit|dut)(id)?|serial(no|number)?|sn")
+ID = Heading(r"id", r"(board|unit|dut)(id|no|number)?|serial(no|number)?|sn")
 RATE = Heading(r"ratehz|samplerate")
 _NO_SAMPLE = Heading(r"index|unnamed\d*|row|n[or]|lot|batch|date|time|timestamp|ts")
 _SCOPE_COLUMNS = 18  # eight channels, each with its time, and two settings
