@@ -29,22 +29,38 @@ def written(fleet):
     return fleet.total(lambda process: process.io_counters().write_bytes)
 
 
-def latencies(fleet, count, pause):
-    """Seconds from publishing one reading to receiving its forecast."""
-    hour = fleet.next_hour()[:count]
-    with Subscriber(fleet.broker.port, *(f"streamfesn/forecast/{r['cell']}" for r in hour)) as client:
-        wait_for(lambda: len(client.latest) == count)
+def latencies(fleet, count):
+    """Seconds from publishing one reading to another client's receiving its forecast."""
+    hour, port = fleet.next_hour()[:count], fleet.broker.port
+    topics = [f"streamfesn/forecast/{reading['cell']}" for reading in hour]
+    with Subscriber(port, *topics) as listener, Subscriber(port, "nothing") as collector:
+        wait_for(lambda: len(listener.latest) == count)
         arrived = threading.Semaphore(0)
-        client.on_each(arrived.release)
+        listener.on_each(arrived.release)
         for topic, payload in singly(hour):
-            time.sleep(pause)
-            yield seconds(lambda: (client.publish(topic, payload), arrived.acquire()))  # noqa: B023
+            time.sleep(0.02)
+            yield seconds(lambda: (collector.publish(topic, payload), arrived.acquire()))  # noqa: B023
+
+
+def trickle(fleet):
+    """Bytes written a reading, when they go on coming one by one."""
+    messages = singly(fleet.next_hour()[:6500])
+    with Subscriber(fleet.broker.port, "nothing") as collector:
+        for count, (topic, payload) in enumerate(messages):
+            if count == 5500:
+                before = written(fleet)
+            collector.publish(topic, payload)
+            time.sleep(0.01 if count < 5500 else 0.05)
+    return (written(fleet) - before) / 1000
 
 
 def run(data):
     heading("Footprint", "Measure", "Result")
     with rig.ours(CELLS, "publish_rate = 50_000") as fleet:
-        daemon, base = fleet.service, memory(fleet)
+        daemon = fleet.service
+        daemon.stop()  # the first start may have compiled
+        daemon.start()
+        base = memory(fleet)
         row("Memory with no cells, both processes, MB", base / 1e6)
         fleet.warm(30)
         before = written(fleet)
@@ -54,16 +70,18 @@ def run(data):
             "Written to disk over a day, snapshots included, bytes a reading",
             (written(fleet) - before) / 24 / CELLS,
         )
+        time.sleep(6)
         row(f"Memory at {CELLS:,} cells, bytes a cell", (memory(fleet) - base) / CELLS)
         row("A scrape, ms", 1e3 * median(seconds(lambda: daemon.get("/metrics")) for _ in range(21)))
 
         row("A clean stop, s", seconds(daemon.stop))
         row("From there to ready, s", seconds(daemon.start))
         before = written(fleet)
-        typical, worst = np.percentile(list(latencies(fleet, 1000, 0.02)), (50, 99))
+        typical, worst = np.percentile(list(latencies(fleet, 1000)), (50, 99))
         row("From one reading to its forecast: median, ms", 1e3 * typical)
         row("The same: 99th percentile, ms", 1e3 * worst)
-        row("Written to disk for readings that come alone, bytes each", (written(fleet) - before) / 1000)
+        row("Written to disk for those lone readings, bytes each", (written(fleet) - before) / 1000)
+        row("The same in a lasting trickle of 20 a second", trickle(fleet))
 
         daemon.stop()
         daemon.start()

@@ -1,9 +1,18 @@
 """The flags that find a daemon: its settings, its state and its broker."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
+
+from streamfesn.errors import InputError
+from streamfesn.formats.file_options import FileOptions
+from streamfesn.formats.topics import DEFAULT_STREAM
+
+if TYPE_CHECKING:
+    from streamfesn.daemon.config import Settings
+    from streamfesn.engine.settings import StreamSettings
 
 
 def _flag(metavar: str, help: str) -> object:
@@ -22,3 +31,21 @@ def state_folder(config: Path | None, state_dir: str | None) -> Path:
     from streamfesn.daemon.config import load_settings
 
     return load_settings(config, state_dir=state_dir).daemon.folder
+
+
+def as_the_stream_reads(
+    context: typer.Context, options: FileOptions, settings: "Settings", name: str | None
+) -> tuple["StreamSettings", FileOptions]:
+    """A stream's settings, and `options` with its zone, roll-up and minimum where no flag says otherwise."""
+    streams = settings.engine.streams
+    stream = streams.get(name or DEFAULT_STREAM)
+    if stream is None and context.params.get("config"):
+        raise InputError(f"there is no stream {name!r}; the streams are {', '.join(streams)}")
+    stream = stream or streams[DEFAULT_STREAM]
+    source = context.get_parameter_source("timezone")
+    return stream, replace(
+        options,
+        timezone=options.timezone if source and source.name == "COMMANDLINE" else stream.forecast.timezone,
+        rollup=options.rollup or (None if stream.feed.rollup == "sum" else stream.feed.rollup),
+        minimum=options.minimum or stream.forecast.minimum,
+    )

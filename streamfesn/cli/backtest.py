@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import typer
 
+from streamfesn.cli._daemon_options import as_the_stream_reads
 from streamfesn.cli._options import Files, traffic_flags
 from streamfesn.errors import InputError
 from streamfesn.formats.file_options import FileOptions
@@ -42,23 +43,14 @@ def command(
     from streamfesn.daemon.config import load_settings
     from streamfesn.formats.traffic_files import read_traffic
     from streamfesn.traffic.backtest import backtest
-    from streamfesn.traffic.settings import ForecastSettings
     from streamfesn.web.reports import check_destination, write_backtest
 
-    streams = load_settings(config).engine.streams
-    if stream not in streams:
-        raise InputError(f"there is no stream {stream!r}; the streams are {', '.join(streams)}")
-    source = context.get_parameter_source("timezone")
+    chosen, options = as_the_stream_reads(context, options, load_settings(config), stream)
     flags = {"horizon": horizon, "level": level, "country": country, "preset": preset}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
-    if source and source.name == "COMMANDLINE":
-        given["timezone"] = options.timezone
     if holidays is not None:
         given["holidays"] = _dates(holidays)
-    settings = ForecastSettings(**msgspec.structs.asdict(streams[stream].forecast) | given)
-    rollup = options.rollup or (streams[stream].feed.rollup if config else None)
-    minimum = options.minimum or settings.minimum
-    options = msgspec.structs.replace(options, timezone=settings.timezone, rollup=rollup, minimum=minimum)
+    settings = msgspec.structs.replace(chosen.forecast, timezone=options.timezone, **given)
     if forecasts and forecasts.exists() and any(f.exists() and forecasts.samefile(f) for f in files):
         raise InputError(f"--forecasts {forecasts} is also an input, and would be overwritten")
     if report:

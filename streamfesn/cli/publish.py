@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName
+from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName, as_the_stream_reads
 from streamfesn.cli._options import Channel, Files, traffic_flags
 from streamfesn.errors import InputError
 from streamfesn.formats.file_options import FileOptions
@@ -20,6 +20,7 @@ _READINGS_A_MESSAGE = 8000
 
 @traffic_flags
 def command(
+    context: typer.Context,
     files: Files,
     options: FileOptions,
     broker: Broker = None,
@@ -60,6 +61,7 @@ def command(
         topic = topics.response(circuit or _circuit_of(files[0]))
         payloads, count, summary = map(response_payload, waves), len(waves), f"{len(waves):,} responses"
     else:
+        _, options = as_the_stream_reads(context, options, settings, stream)
         readings = read_traffic(files, options)
         if dry_run:
             write_readings(sys.stdout, readings)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
-from streamfesn.daemon import systemd
+from streamfesn.daemon import memory, systemd
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.health import Health
 from streamfesn.daemon.http.server import serving
@@ -22,6 +22,7 @@ from streamfesn.daemon.view import View
 from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.engine import decoder_for
+from streamfesn.formats.topics import Topics
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +46,16 @@ def run(settings: Settings) -> None:
         log.info("state in %s; status page at %s", folder, url)
         with closing(Inbox(folder)) as inbox:
             client_id = settings.broker.client_id or inbox.get("client_id")
-        orders = IntakeOrders(settings.broker, client_id, filters, str(folder), settings.daemon.log_level)
+        urgent = Topics(settings.engine.prefix).response("")
+        orders = IntakeOrders(
+            settings.broker, client_id, filters, urgent, str(folder), settings.daemon.log_level
+        )
         intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
         worker = stack.enter_context(
             closing(Worker(folder, settings.engine, lambda: systemd.notify("WATCHDOG=1")))
         )
         warm_up(settings.engine)
+        gc.collect()
         gc.freeze()  # the collector need never again walk the imported modules
         _Loop(settings, view, url, intake, worker, Outbox(settings, client_id, worker)).run(stop)
 
@@ -131,6 +136,7 @@ class _Loop:
             self._tidy_at = now + _TIDY_EVERY
             self._write(self._worker.tidy)
             self._write(self._note)
+            memory.release()
         if health.ready and not self._ready:
             log.info("ready")
         self._ready = health.ready

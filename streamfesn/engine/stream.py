@@ -70,26 +70,28 @@ class Stream:
         self._cells.grow(len(self.fleet.names))
         self._cells["heard"][rows[housed]] = arrivals.arrival[housed]
 
-        hours = self.rollup.add(rows[housed], readings.ts[housed], readings.value[housed])
-        source = housed[hours.source]
+        ends = np.full(len(readings), _NO_ROOM, np.uint8)
+        fed = housed[~arrivals.whole[housed]]
+        hours = self.rollup.add(rows[fed], readings.ts[fed], readings.value[fed])
+        ends[fed] = hours.fate + _FATE
         self.incomplete_hours += int(hours.abandoned)
+        source, ts, values = fed[hours.source], hours.ts, hours.value
+        if len(fed) < len(housed):  # whole hours pass the roll-up by, and keep their place in the order
+            whole = housed[arrivals.whole[housed]]
+            order = np.argsort(np.r_[source, whole], kind="stable")
+            source = np.r_[source, whole][order]
+            ts, values = (
+                np.r_[ts, _on_grid(readings.ts[whole])][order],
+                np.r_[values, readings.value[whole]][order],
+            )
+
         erased = self.fleet.erase(hours.erased_rows, hours.erased_ts) if len(hours.erased_rows) else None
-        learned = self.fleet.learn(hours.rows, hours.ts, hours.value)
+        learned = self.fleet.learn(rows[source], ts, values)
+        ends[source] = learned.outcome
         changed = learned.changed if erased is None else np.union1d(erased, learned.changed)
         self._cells["changed"][changed] = batch
-        alerts = self.alerts.observe(
-            self.fleet,
-            hours.rows,
-            hours.ts,
-            hours.value,
-            arrivals.arrival[source],
-            arrivals.capacity[source],
-            learned,
-        )
-
-        ends = np.full(len(readings), _NO_ROOM, np.uint8)
-        ends[housed] = hours.fate + _FATE
-        ends[source] = learned.outcome
+        arrival, capacity = arrivals.arrival[source], arrivals.capacity[source]
+        alerts = self.alerts.observe(self.fleet, rows[source], ts, values, arrival, capacity, learned)
         return Taken(changed, changed[self.fleet.origins[changed] < 0], alerts, self._account(arrivals, ends))
 
     def changed_since(self, batch: int) -> NDArray[np.int64]:
@@ -176,3 +178,8 @@ class Stream:
 def _rollup_settings(settings: StreamSettings) -> tuple[int | None, str, str, int]:
     feed = settings.feed
     return feed.period_minutes, feed.rollup, feed.stamp, hour_offset(ZoneInfo(settings.forecast.timezone))
+
+
+def _on_grid(ts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The nearest quarter hour: every time zone's hours start on one."""
+    return (ts + 450) // 900 * 900

@@ -34,6 +34,7 @@ class Arrivals(Struct):
     arrival: NDArray[np.float64]
     capacity: NDArray[np.float64]  # NaN if none
     source: NDArray[np.int32]  # index of the message
+    whole: NDArray[np.bool_]  # it says that it is a whole hour from `ts`, whatever the stream's feed is like
 
 
 class Stream(NamedTuple):
@@ -47,6 +48,7 @@ class _Single(Struct, forbid_unknown_fields=True, gc=False):
     ts: str | int | float
     value: float | None
     capacity: float | None = None
+    hourly: bool = False
 
 
 class _Batched(_Single, kw_only=True):
@@ -80,8 +82,7 @@ class Collector:
         self._values: list[float | None] = []
         self._capacities: list[float | None] = []
         self._sources: list[int] = []
-        # A feed's end stamps do not apply to hours sent to the stream's own topics, as a history is.
-        self._own_shift = 3600 if stream.feed.stamp == "end" and stream.feed.topics else 0
+        self._whole: list[bool] = []
 
     def add_own(self, source: int, message: Message, cell: str | None) -> None:
         """A message on the stream's own topics. The two documented layouts take a short cut."""
@@ -91,8 +92,8 @@ class Collector:
                 self._add_batch(source, _decode_batch(message.payload))
             else:
                 one = _decode_single(message.payload)
-                ts = self._seconds[one.ts] + self._own_shift
-                self._append(source, payloads.name_of(cell, "cell"), ts, one.value, one.capacity)
+                name = payloads.name_of(cell, "cell")
+                self._append(source, name, self._seconds[one.ts], one.value, one.capacity, one.hourly)
         except (ValueError, msgspec.DecodeError):
             self.add(source, message, () if cell is None else (cell,), own=True)
 
@@ -109,9 +110,10 @@ class Collector:
                     raise RefusedError("malformed", record.fault)
                 cell = payloads.name_of(self._cell(record, message.topic, wildcards, own), "cell")
                 value = self._value(record, numeric, own)
-                ts = self._time(record, message, own) + own * self._own_shift
+                ts = self._time(record, message, own)
                 capacity = record.fields.get("capacity")
-                self._append(source, cell, ts, value, capacity if type(capacity) in (int, float) else None)
+                capacity = capacity if type(capacity) in (int, float) else None
+                self._append(source, cell, ts, value, capacity, record.fields.get("hourly") is True)
             except RefusedError as error:
                 self._refuse(source, error)
         return None
@@ -120,7 +122,7 @@ class Collector:
         """The readings whose dates and values are possible. `arrivals` is by message."""
         source, ts = np.array(self._sources, np.int32), np.array(self._ts, np.int64)
         value, capacity = np.array(self._values, np.float64), np.array(self._capacities, np.float64)
-        arrival, names = arrivals[source], self._names
+        arrival, names, whole = arrivals[source], self._names, np.array(self._whole, np.bool_)
         capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
         wild = (ts < EARLIEST_TS) | (ts > arrival + MAX_AHEAD_SECONDS)
         bad = wild | (value < self._stream.minimum) | (value > self._stream.maximum)
@@ -129,30 +131,34 @@ class Collector:
                 self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
             good = np.flatnonzero(~bad)
             source, ts, value, capacity = source[good], ts[good], value[good], capacity[good]
-            arrival, names = arrival[good], [names[i] for i in good.tolist()]
+            arrival, names, whole = arrival[good], [names[i] for i in good.tolist()], whole[good]
         distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
         if len(distinct) < len(names):
             index = {name: i for i, name in enumerate(distinct)}
             cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
-        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source)
+        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source, whole)
 
-    def _append(self, source: int, cell: str, ts: int, value: float | None, capacity: float | None) -> None:
+    def _append(
+        self, source: int, cell: str, ts: int, value: float | None, capacity: float | None, whole: bool
+    ) -> None:
         self._names.append(cell)
         self._ts.append(ts)
         self._values.append(value)
         self._capacities.append(capacity)
         self._sources.append(source)
+        self._whole.append(whole)
 
     def _add_batch(self, source: int, batch: list[_Batched]) -> None:
         payloads.check_batch(len(batch))
-        seconds, shift = self._seconds, self._own_shift
+        seconds = self._seconds
         names = payloads.names_of([one.cell for one in batch], "cell")
-        ts = [seconds[one.ts] + shift for one in batch]
+        ts = [seconds[one.ts] for one in batch]
         self._names += names
         self._ts += ts
         self._values += [one.value for one in batch]
         self._capacities += [one.capacity for one in batch]
         self._sources += [source] * len(batch)
+        self._whole += [one.hourly for one in batch]
 
     def _cell(self, record: Record, topic: str, wildcards: Sequence[str], own: bool) -> object:
         setting = self._stream.feed.cell

@@ -18,6 +18,7 @@ class _Reading(Struct, gc=False):
     cell: str
     ts: str
     value: float
+    hourly: bool = True
 
 
 @lru_cache(maxsize=4096)
@@ -27,7 +28,7 @@ def iso(ts: int) -> str:
 
 
 def readings_payload(readings: Readings) -> bytes:
-    """An array for a stream's traffic topic. A missing value is null."""
+    """Whole hours, as an array for a stream's traffic topic. A missing value is null."""
     cells = map(readings.names.__getitem__, readings.cell.tolist())
     return _encode(list(map(_Reading, cells, map(iso, readings.ts.tolist()), readings.value.tolist())))
 

@@ -1,7 +1,11 @@
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfesn.engine.settings import EngineSettings, StreamSettings
+from streamfesn.formats.encode import readings_payload
+from streamfesn.formats.feed import FeedSettings
+from streamfesn.formats.records import Readings
 from streamfesn.simulate.fleet import START
 from tests.support.engine import NOW, Rig, reading
 from tests.support.traffic import history, same_forecast, undisturbed
@@ -101,3 +105,16 @@ def test_an_alert_fires_once_and_resolves_once_across_restarts(tmp_path):
         ("anomaly", "resolved"),
     ]
     assert alerts[0]["ts"] in {r["ts"] for r in past[-24:-18]}
+
+
+def test_a_published_history_is_learned_whatever_the_live_feed_is_like():
+    feed = FeedSettings(period_minutes=15, stamp="end")
+    rig = Rig(EngineSettings(streams={"traffic": StreamSettings(feed=feed)}))
+    past = Readings(["a"], np.zeros(2, np.int32), START + np.array([0, 3600]), np.array([41.0, 42.0]))
+    rig.send(
+        "streamfesn/traffic",
+        [reading("a", START + 7200 + 900 * q, 10) for q in (1, 2, 3, 4)],
+        readings_payload(past),
+    )
+    ts, values = rig.engine.stream(None).fleet.history(0)
+    assert ((ts - START).tolist(), values.tolist()) == ([0, 3600, 7200], [41, 42, 40])

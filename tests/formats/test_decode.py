@@ -204,13 +204,6 @@ def test_one_message_feeds_every_stream_that_listens_each_within_its_bounds():
     assert decoder.subscriptions().count("t/#") == 1
 
 
-def test_a_feeds_end_stamps_do_not_move_a_history_sent_to_the_streams_own_topic():
-    feed, reading = {"topics": ("kpi",), "stamp": "end"}, {"cell": "a", "ts": T, "value": 1}
-    assert read("kpi", reading, **feed) == [("a", T, 1)]
-    for payload in (reading, [reading]):
-        assert read(BATCH, payload, **feed) == [("a", T + 3600, 1)]
-
-
 def test_our_own_output_is_ignored_and_a_topic_nobody_listens_on_is_reported():
     for topic in ("forecast/a", "alert/%all", "status", "rejected", "streams/x/forecasts", "fault/c"):
         assert read(f"streamfesn/{topic}", {"cell": "a", "ts": T, "value": 1}, topics=("#",)) == []

@@ -5,6 +5,7 @@ killed. It reports as lines on standard output; each one also wakes the daemon.
 """
 
 import logging
+import math
 import os
 import select
 import signal
@@ -26,17 +27,20 @@ from streamfesn.formats.message import Message
 
 log = logging.getLogger("streamfesn.intake")
 
-# A lone message is stored at once. In a flow, commits wait for more, which spares the flash.
+# A commit writes some 10 KB however little it holds, so in a flow it waits for more messages.
 _QUIET = 0.004  # seconds without a message that end a flow
 _LONGEST_WAIT = 0.1
 _MOST_MESSAGES, _MOST_BYTES = 2000, 4 << 20
+# A lone message is stored at once, on credit. An endless trickle uses that up, and is then stored in groups.
+_CREDIT, _CREDIT_A_SECOND = 5000, 0.5  # commits
+_GROUP = 8  # messages; fewer than any broker sends before it wants them acknowledged
 _DISK_RETRY = 0.5
 
 
 class Intake(Connection):
     def __init__(self, orders: IntakeOrders) -> None:
         super().__init__(orders.broker, orders.client_id, persistent=True)
-        self._filters = orders.filters
+        self._filters, self._urgent = orders.filters, orders.urgent
         self._inbox = Inbox(Path(orders.folder))
         self._report = IntakeReport(sessions_lost=self._inbox.get("sessions_lost", 0))
         self._subscribed_to: list[str] | None = self._inbox.get("filters")
@@ -45,14 +49,17 @@ class Intake(Connection):
         self._packet_ids: list[int] = []
         self._bytes = 0
         self._stored_at = self._reported_at = 0.0
+        self._credit_at = -math.inf  # when the next commit is paid for
 
     def run(self) -> None:
-        stdin = sys.stdin.fileno()
-        while not self.poll(0 if self._messages else 1, [stdin]):
-            if self._messages and self._worth_waiting():
-                continue
-            if not self._store(stdin):
-                break
+        stdin, pause = sys.stdin.fileno(), 0.0
+        while not self.poll(pause, [stdin]):
+            if self._messages and self._is_flowing():
+                pause = 0
+            elif (pause := self._trickle_pause()) <= 0:
+                pause = 1
+                if not self._store(stdin):
+                    break
         self._store(stdin)
         self.close()
 
@@ -85,7 +92,20 @@ class Intake(Connection):
         if message.qos:
             self._packet_ids.append(message.mid)
 
-    def _worth_waiting(self) -> bool:
+    def _trickle_pause(self) -> float:
+        """Seconds until there is credit for a commit of so few messages."""
+        if not 0 < len(self._messages) < _GROUP or any(
+            m.topic.startswith(self._urgent) for m in self._messages
+        ):
+            return 0
+        now = time.monotonic()
+        self._credit_at = max(self._credit_at, now - _CREDIT / _CREDIT_A_SECOND)
+        if self._credit_at > now:
+            return self._credit_at - now
+        self._credit_at += 1 / _CREDIT_A_SECOND
+        return 0
+
+    def _is_flowing(self) -> bool:
         waited = time.monotonic() - self._stored_at
         if len(self._messages) >= _MOST_MESSAGES or self._bytes >= _MOST_BYTES:
             return False

@@ -18,6 +18,7 @@ class IntakeOrders(Struct):
     broker: BrokerSettings
     client_id: str
     filters: list[str]
+    urgent: str  # the start of the topics that someone waits on
     folder: str
     log_level: str
 
