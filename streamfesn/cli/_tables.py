@@ -34,11 +34,12 @@ def percent(share: float | None) -> str | None:
 def health_lines(status: dict[str, Any]) -> Group:
     health, last = status["health"], status["last_arrival"]
     ago = "never" if last is None else f"{max(time.time() - last, 0):,.0f} s ago"
+    outbox = health["waiting_forecasts"] + health["waiting_events"]
     verdict = "; ".join(health["problems"]) or ("healthy" if health["ready"] else "starting")
     return Group(
         Text(verdict, style="bold red" if health["problems"] else "bold green"),
         Text(
-            f"backlog {health['backlog']:,}, outbox {health['waiting_forecasts'] + health['waiting_events']:,}, "
+            f"backlog {health['backlog']:,}, outbox {outbox:,}, "
             f"quarantine {health['quarantined']:,}, sessions lost {health['sessions_lost']:,}, "
             f"last message {ago}\n"
         ),

@@ -6,7 +6,8 @@ from streamfesn.cli._daemon_options import Config, StateDir, StreamName, state_f
 
 
 def command(
-    cell: Annotated[str, typer.Argument(metavar="CELL")],
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    circuit: Annotated[bool, typer.Option("--circuit", help="Remove a circuit and all it learned.")] = False,
     stream: StreamName = None,
     config: Config = None,
     state_dir: StateDir = None,
@@ -14,4 +15,4 @@ def command(
     """Remove a cell, and clear its retained forecast."""
     from streamfesn.daemon.control import order
 
-    print(order(state_folder(config, state_dir), "forget", cell, stream))
+    print(order(state_folder(config, state_dir), "forget_circuit" if circuit else "forget", name, stream))

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -13,16 +13,14 @@ from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.folder import in_use
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
-from streamfesn.engine.batch import Command
+from streamfesn.engine.batch import Action, Command
 from streamfesn.errors import InputError, StoreError
 from streamfesn.formats.message import Message
 
 _PATIENCE = 30.0  # seconds
 
 
-def order(
-    folder: Path, action: Literal["reset", "forget", "freeze", "thaw"], name: str, stream: str | None = None
-) -> str:
+def order(folder: Path, action: Action, name: str, stream: str | None = None) -> str:
     """Queue a command behind the messages that came before it, and say how it went."""
     with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
         entry = inbox.append(journal.encode(Command(time.time(), action, name, stream)), messages=0)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from streamfesn.formats.decode import Decoded, Rejection
 
+Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit"]
+
 
 class Input(Struct, tag=True):
     """Messages from the broker, decoded, so that a replay does not depend on how topics are set now."""
@@ -27,7 +29,7 @@ class Command(Struct, tag=True):
     """An operator's order. It comes through the state folder, never over the network."""
 
     now: float
-    action: Literal["reset", "forget", "freeze", "thaw"]
+    action: Action
     name: str  # of a cell or a circuit
     stream: str | None = None
 

@@ -177,10 +177,13 @@ class Engine:
                 stream.forget(retired)
 
     def _obey(self, command: Command, output: Output) -> None:
-        if command.action in ("freeze", "thaw"):
+        if command.action in ("freeze", "thaw", "forget_circuit"):
             if command.name not in self.stations:
                 raise InputError(f"there is no circuit {command.name!r}")
-            self.stations[command.name].frozen = command.action == "freeze"
+            if command.action == "forget_circuit":
+                del self.stations[command.name]
+            else:
+                self.stations[command.name].frozen = command.action == "freeze"
             return
         stream = self.stream(command.stream)
         if (row := stream.fleet.find(command.name)) is None:

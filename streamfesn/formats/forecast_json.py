@@ -66,7 +66,7 @@ def _write_curves(curves: Array, low: float, high: float, pieces: Array, text: A
         for curve in range(3):
             at = _copy(pieces, curve, text, at)
             for ahead in range(curves.shape[2]):
-                value = np.float64(curves[curve, cell, ahead])
+                value = float(np.float64(curves[curve, cell, ahead]))
                 if not abs(value) < math.inf:
                     at = _copy(pieces, _NULL, text, at)
                 else:

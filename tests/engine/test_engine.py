@@ -65,6 +65,9 @@ def test_cells_and_circuits_past_their_limits_are_refused_and_the_rest_go_on():
         rig.send(f"streamfesn/response/{circuit}", {"id": "1", "samples": [1, 2, 3]})
     assert rig.outcomes == {"accepted": 4, "rejected": 2}
     assert len(rig.published("fault")) == 1
+    rig.command("forget_circuit", "a")
+    rig.send("streamfesn/response/b", {"id": "1", "samples": [1, 2, 3]})
+    assert list(rig.engine.stations) == ["b"]
     assert ["max_cells" in rig.rejections[0].reason, "max_circuits" in rig.rejections[1].reason] == [
         True,
         True,
