@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """A file, message or setting cannot be used. The text names the cause and, where there is one, the fix."""
+    """A file, message or setting cannot be used. The text names the cause, and the fix if there is one."""
 
 
 class StoreError(RuntimeError):

@@ -5,6 +5,7 @@ Commands import the models inside their bodies, which keeps `--help` quick.
 
 import os
 import pkgutil
+import sqlite3
 import sys
 from importlib import import_module
 
@@ -32,6 +33,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: more threads only spin
     try:
         build_app()(prog_name="streamfesn")
-    except (InputError, StoreError, OSError) as error:
+    except (InputError, StoreError, OSError, sqlite3.Error) as error:
         print(f"streamfesn: {error}", file=sys.stderr)
         sys.exit(2)

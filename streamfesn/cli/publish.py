@@ -14,8 +14,9 @@ from streamfesn.formats.file_options import FileOptions
 if TYPE_CHECKING:
     from streamfesn.formats.records import Readings
 
-# Few and large, so that a stock broker's queue holds a history; under the 1 MB that many brokers allow.
-_READINGS_A_MESSAGE = 8000
+# Large, so that a stock broker's queue holds a history, but under the 128 KiB that some brokers allow.
+_READINGS_A_MESSAGE, _LARGEST_MESSAGE = 1500, 125_000
+_MESSAGES_A_SECOND = 200  # about what the daemon can learn
 
 
 @traffic_flags
@@ -51,7 +52,11 @@ def command(
     topics = Topics(settings.engine.prefix)
     payloads: Iterator[bytes]
     if circuit or holds_waveforms(files[0], options.encoding):
-        waves = [wave for file in files for wave in read_waveforms(file, channel, options.encoding)]
+        waves = [
+            wave
+            for file in files
+            for wave in read_waveforms(file, channel, options.encoding, lasting_ids=True)
+        ]
         if not labels:
             waves = [msgspec.structs.replace(wave, label=None) for wave in waves]
         if dry_run:
@@ -75,7 +80,7 @@ def command(
         payloads, "Sending", count, console=console, transient=True, disable=not console.is_terminal
     )
     with closing(Sender(settings.broker)) as sender:
-        sender.send(((topic, payload) for payload in shown), rate=settings.daemon.publish_rate)
+        sender.send(((topic, payload) for payload in shown), _MESSAGES_A_SECOND)
     print(f"sent {summary} to {topic}", file=sys.stderr)
 
 
@@ -85,12 +90,12 @@ def _circuit_of(file: Path) -> str:
     return name
 
 
-def _batches(readings: "Readings") -> Iterator[bytes]:
+def _batches(readings: "Readings", size: int = _READINGS_A_MESSAGE) -> Iterator[bytes]:
     from streamfesn.formats.encode import readings_payload
     from streamfesn.formats.records import Readings
 
-    for start in range(0, len(readings), _READINGS_A_MESSAGE):
-        part = slice(start, start + _READINGS_A_MESSAGE)
-        yield readings_payload(
-            Readings(readings.names, readings.cell[part], readings.ts[part], readings.value[part])
-        )
+    for start in range(0, len(readings), size):
+        at = slice(start, start + size)
+        part = Readings(readings.names, readings.cell[at], readings.ts[at], readings.value[at])
+        payload = readings_payload(part)
+        yield from [payload] if len(payload) <= _LARGEST_MESSAGE else _batches(part, -(-size // 2))

@@ -86,6 +86,7 @@ _TOP_KEYS = (
 )
 _CALENDAR_KEYS = ("timezone", "country", "holidays")  # other streams inherit these from the top level
 _PATH_KEYS = ("state_dir", "capacity_file")
+_SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file")  # a path, or a systemd credential's name
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
@@ -135,8 +136,10 @@ def _table(raw: object, where: str, known: Iterable[str], config: Path | None) -
             raise InputError(f"{config}: {where} has the unknown key `{spelt}`{_hint(key, known)}")
         if key in table:
             raise InputError(f"{config}: {where} has `{key}` twice")
-        if config and key in _PATH_KEYS and isinstance(value, str):
-            value = str(config.parent / Path(value).expanduser())
+        if config and key in _PATH_KEYS + _SECRET_KEYS and isinstance(value, str):
+            path = config.parent / Path(value).expanduser()
+            if key in _PATH_KEYS or (value and path.exists()):
+                value = str(path)
         table[key] = value
     return table
 
@@ -160,7 +163,7 @@ def _variables() -> dict[str, Any]:
         if not variable.startswith(_VARIABLE_PREFIX) or key == "config" or not value:
             continue
         if key in _TOP_KEYS:
-            found[key] = value
+            found[key] = int(value) if key == "cell" and re.fullmatch(r"-?[0-9]+", value) else value
         elif hint := _hint(key, _TOP_KEYS):
             raise InputError(f"the variable {variable} is no setting{hint}")
         else:  # Kubernetes names variables after services

@@ -6,8 +6,8 @@ import shutil
 import signal
 import socket
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from streamfesn.daemon import memory, systemd
 from streamfesn.daemon.config import Settings
@@ -28,8 +28,10 @@ log = logging.getLogger(__name__)
 
 _REPORT_EVERY = 0.25  # seconds
 _TIDY_EVERY = 5.0
-_TICK_EVERY = 30.0  # also how long the broker's queue has to arrive before a silence is judged
+_TICK_EVERY = 30.0
+_TICK_AFTER_AN_HOUR = 3.0  # sooner, since a new hour is what shows that cells are silent
 _DISK_RETRY = 1.0
+_SNAPSHOT_RETRY = 120.0  # each try fills the disk for a moment, and wears it
 
 
 def run(settings: Settings) -> None:
@@ -54,7 +56,8 @@ def run(settings: Settings) -> None:
         worker = stack.enter_context(
             closing(Worker(folder, settings.engine, lambda: systemd.notify("WATCHDOG=1")))
         )
-        warm_up(settings.engine)
+        with stop.at_once():
+            warm_up(settings.engine)
         gc.collect()
         gc.freeze()  # the collector need never again walk the imported modules
         _Loop(settings, view, url, intake, worker, Outbox(settings, client_id, worker)).run(stop)
@@ -64,13 +67,27 @@ class _StopSignal:
     """SIGTERM and SIGINT, as a flag and as a descriptor that wakes the loop."""
 
     def __init__(self) -> None:
-        self.received = False
+        self.received = self._at_once = False
         self._reader, self._writer = socket.socketpair()
         self._writer.setblocking(False)
         self.descriptor = self._reader.fileno()
         signal.set_wakeup_fd(self._writer.fileno())
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: setattr(self, "received", True))
+            signal.signal(number, self._receive)
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Within this, there is nothing to finish, so a stop need not wait for the loop."""
+        self._at_once = True
+        if self.received:
+            raise SystemExit
+        yield
+        self._at_once = False
+
+    def _receive(self, *_: object) -> None:
+        self.received = True
+        if self._at_once:
+            raise SystemExit
 
     def close(self) -> None:
         signal.set_wakeup_fd(-1)
@@ -87,7 +104,8 @@ class _Loop:
         self._has_work = True
         self._disk_trouble: dict[str, str] = {}  # by the write that failed
         self._retry_at = 0.0
-        self._report_at = self._tidy_at = 0.0
+        self._report_at = self._tidy_at = self._snapshot_at = 0.0
+        self._live_hours: list[int] = []
         self._tick_at = time.monotonic() + _TICK_EVERY
         self._sessions_lost = worker.ledger.get("sessions_lost", 0)
         self._url = url
@@ -126,8 +144,11 @@ class _Loop:
     def _keep_house(self, now: float) -> None:
         self._report_at = now + _REPORT_EVERY
         health = self._health()
+        live_hours = [stream.alerts.live_hour for stream in self._worker.engine.streams.values()]
         if not self._intake.report.subscribed:
             self._tick_at = now + _TICK_EVERY
+        elif live_hours != self._live_hours:
+            self._live_hours, self._tick_at = live_hours, now + _TICK_AFTER_AN_HOUR
         elif now >= self._tick_at and not health.backlog:
             self._tick_at = now + _TICK_EVERY
             self._worker.tick(time.time())
@@ -135,6 +156,12 @@ class _Loop:
         if now >= self._tidy_at:
             self._tidy_at = now + _TIDY_EVERY
             self._write(self._worker.tidy)
+            if (
+                now >= self._snapshot_at
+                and self._worker.snapshot_is_due
+                and not self._write(self._worker.snapshot)
+            ):
+                self._snapshot_at = now + _SNAPSHOT_RETRY
             self._write(self._note)
             memory.release()
         if health.ready and not self._ready:

@@ -1,6 +1,7 @@
 """The worker: it takes batches from the inbox through the engine into the ledger, and recovers by replay."""
 
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -100,14 +101,19 @@ class Worker:
             self._try(Tick(now))
 
     def tidy(self) -> None:
-        """Empty the inbox of what the ledger holds, and take a snapshot if one is due."""
+        """Empty the inbox of what the ledger holds."""
         if self._pruned_to < self.cursor:
             with self.ledger.transaction():  # this also makes the commits before it durable
                 self.ledger.put("settled", self.cursor)
             self.inbox.prune(self.cursor)
             self._pruned_to = self.cursor
-        if self._replay_seconds >= _REPLAY_SECONDS or self._journal_bytes >= _JOURNAL_BYTES:
-            self.snapshot()
+            if not self.inbox.backlog(self.cursor):
+                self.inbox.shrink()
+
+    @property
+    def snapshot_is_due(self) -> bool:
+        room = min(_JOURNAL_BYTES, shutil.disk_usage(self._folder).free / 4)
+        return self._replay_seconds >= _REPLAY_SECONDS or self._journal_bytes > room
 
     def snapshot(self) -> None:
         path = self._folder / f"snapshot-{self.engine.batches}.zip"
@@ -119,6 +125,7 @@ class Worker:
         for old in self._folder.glob(SNAPSHOTS):
             if old != path:
                 old.unlink()
+        self.ledger.shrink()
 
     def close(self) -> None:
         self.ledger.close()

@@ -32,3 +32,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     circuit: CircuitSettings = CircuitSettings()  # for each circuit that `circuits` does not name
     circuits: dict[str, CircuitSettings] = {}
     max_circuits: int = 200  # each keeps its own examples, and its own series in the metrics
+
+    def __post_init__(self) -> None:
+        if self.max_circuits < 0:
+            raise InputError(f"max_circuits must not be negative, and is {self.max_circuits}")

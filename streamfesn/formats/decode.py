@@ -17,7 +17,7 @@ from streamfesn.formats.limits import MAX_SAMPLES, MAX_VALUE
 from streamfesn.formats.message import Message
 from streamfesn.formats.payloads import RefusedError, name_of
 from streamfesn.formats.records import Waveform
-from streamfesn.formats.topics import Topics, disjoint, filter_pattern, unescape
+from streamfesn.formats.topics import Topics, broadest, filter_pattern, unescape
 
 __all__ = ["KINDS", "Arrivals", "Decoded", "Decoder", "Label", "Rejection", "Response"]
 
@@ -88,12 +88,11 @@ class Decoder:
         self._own = {topics.traffic(name): name for name in feeds}
         self._responses, self._labels = topics.response(""), topics.label("")
         self._filters = {name: [filter_pattern(x) for x in feed.topics] for name, feed in feeds.items()}
-        self._subscribed = [filter_pattern(x) for x in self.subscriptions()]
 
     def subscriptions(self) -> list[str]:
-        """Filters for all input. No two overlap, so no message comes twice."""
+        """Filters for all input."""
         own = [*(f"{topic}/#" for topic in self._own), f"{self._responses}#", f"{self._labels}#"]
-        return disjoint([*own, *(x for stream in self._streams.values() for x in stream.feed.topics)])
+        return broadest([*own, *(x for stream in self._streams.values() for x in stream.feed.topics)])
 
     def decode(self, messages: Sequence[Message]) -> Decoded:
         """Never raises: whatever cannot be used comes back as a Rejection."""
@@ -158,8 +157,8 @@ class Decoder:
             return Label(circuit, name_of(fields["id"], "id"), name_of(fields["label"], "label"), source)
         if f"{topic}/" in (self._responses, self._labels):
             raise RefusedError("topic", f"the topic lacks a circuit's name: use {topic}/<circuit>")
-        if self._topics.is_output(topic) or any(pattern.fullmatch(topic) for pattern in self._subscribed):
-            return None  # caught only because overlapping filters were widened
+        if self._topics.is_output(topic):
+            return None  # a user's filter matches it
         raise RefusedError("topic", f"no stream listens on {topic!r:.200}")
 
 

@@ -87,32 +87,18 @@ def filter_pattern(topic_filter: str) -> re.Pattern[str]:
     return re.compile((r"(?!\$)" if levels[0] in ("+", "#") else "") + pattern, re.DOTALL)
 
 
-def disjoint(filters: Iterable[str]) -> list[str]:
-    """Filters that match all that `filters` do, no two of them the same topic.
-
-    A broker may send a message once for each subscription that it matches, so filters that overlap
-    are widened into one.
-    """
-    kept: list[str] = []
-    for new in filters:
-        for old in kept:
-            if (both := _merged(old, new)) is not None:
-                kept = disjoint([*(other for other in kept if other != old), both])
-                break
-        else:
-            kept.append(new)
-    return kept
+def broadest(filters: Iterable[str]) -> list[str]:
+    """`filters` without those that another covers: a broker may send a message once for each that matches."""
+    distinct = list(dict.fromkeys(filters))
+    return [x for x in distinct if not any(other != x and _covers(other, x) for other in distinct)]
 
 
-def _merged(one: str, other: str) -> str | None:
-    """The narrowest filter that covers two overlapping ones; None if they do not overlap."""
-    if one.startswith("$") != other.startswith("$"):
-        return None
-    levels: list[str] = []
-    for a, b in zip_longest(one.split("/"), other.split("/")):
-        if "#" in (a, b):
-            return "/".join([*levels, "#"])
-        if a is None or b is None or (a != b and "+" not in (a, b)):
-            return None
-        levels.append(a if a == b else "+")
-    return "/".join(levels)
+def _covers(wide: str, narrow: str) -> bool:
+    if wide.startswith("$") != narrow.startswith("$"):
+        return False
+    for a, b in zip_longest(wide.split("/"), narrow.split("/")):
+        if a == "#":
+            return True
+        if a is None or b in (None, "#") or a not in ("+", b):
+            return False
+    return True

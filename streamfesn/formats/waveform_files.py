@@ -1,5 +1,6 @@
 """Waveform files of every kind in, evenly sampled waveforms out."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,12 +29,20 @@ class WaveformFile(Struct):
     form: TableLayout | Capture
 
 
-def read_waveforms(path: Path, channel: str | None = None, encoding: str | None = None) -> list[Waveform]:
-    """In a folder or an archive, a file's own folder is its label, unless it has a column of labels."""
-    skips = Skips()
-    waveforms = [
-        waveform for file in waveform_files(path, channel, encoding, skips) for waveform in file.waveforms
-    ]
+def read_waveforms(
+    path: Path, channel: str | None = None, encoding: str | None = None, *, lasting_ids: bool = False
+) -> list[Waveform]:
+    """In a folder or an archive, a file's own folder is its label, unless it has a column of labels.
+
+    With `lasting_ids`, an id made from a file's name gets a checksum of the samples, so that tomorrow's
+    file of the same name is not taken for a retest of today's boards.
+    """
+    skips, waveforms = Skips(), []
+    for file in waveform_files(path, channel, encoding, skips):
+        if lasting_ids and (isinstance(file.form, Capture) or file.form.id is None):
+            for waveform in file.waveforms:
+                waveform.id += f"~{zlib.crc32(waveform.samples.tobytes()):08x}"
+        waveforms += file.waveforms
     skips.report()
     return waveforms
 

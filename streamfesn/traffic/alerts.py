@@ -25,7 +25,7 @@ class Alert(Struct, omit_defaults=True):
     kind: Kind
     state: Literal["firing", "resolved"]
     ts: int  # the hour that showed it; the server's time where no reading did
-    cause: Literal["sleeping", "high", "low", "reset"] | None = None
+    cause: Literal["sleeping", "high", "low", "reset", "expired"] | None = None
     value: float | None = None  # anomaly: the reading, and what was forecast for it
     expected: float | None = None
     when: datetime | None = None  # congestion: the first hour that is likely to be over capacity
@@ -80,19 +80,8 @@ class Alerts:
         return alerts + self._look_ahead(fleet, changed, now)
 
     def tick(self, fleet: Fleet, now: float) -> list[Alert]:
-        """Call about once a minute: silence is judged here."""
-        feed, patience = self._feed, self.settings.silent_hours * HOUR
-        feed.run(now)
-        if not feed.firing and feed.has_stopped(now, patience):
-            feed.firing = True
-            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.watermark))]
-        seen, silent = self._cells["attendance"]["seen"], self._cells["silent"]
-        rows = np.flatnonzero((seen > 0) & (seen <= feed.deadline(now, patience)) & ~silent)
-        silent[rows] = True
-        return [
-            Alert(fleet.names[row], "silent", "firing", feed.watermark, last_heard=moment(origin))
-            for row, origin in zip(rows.tolist(), fleet.origins[rows].tolist(), strict=True)
-        ]
+        """Call about once a minute: what the lack of readings means is judged here."""
+        return self._judge_silence(fleet, now) + self._expire_congestion(fleet, now)
 
     def reset(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
         """Call before cells are reset or forgotten. Resolves what is firing for them."""
@@ -133,6 +122,11 @@ class Alerts:
     def feed_is_silent(self) -> bool:
         return self._feed.firing
 
+    @property
+    def live_hour(self) -> int:
+        """The time by which cells' silence is judged."""
+        return self._feed.watermark
+
     def attendance(self, fleet: Fleet) -> tuple[int, int]:
         """Cells expected in the fleet's last complete hour, having reported within a day, and cells heard."""
         return silence.roll_call(self._cells["attendance"], fleet.watermark - HOUR)
@@ -171,16 +165,37 @@ class Alerts:
             return np.full(len(rows), np.nan)
         return np.where(rows < len(self._cells), self._cells[name].take(rows, mode="clip"), np.nan)
 
+    def _judge_silence(self, fleet: Fleet, now: float) -> list[Alert]:
+        feed, patience = self._feed, self.settings.silent_hours * HOUR
+        seen, silent = self._cells["attendance"]["seen"], self._cells["silent"]
+        feed.run(now)
+        feed.recount(seen, now)
+        if not feed.firing and feed.has_stopped(now, patience):
+            feed.firing = True
+            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.watermark))]
+        rows = np.flatnonzero((seen > 0) & (seen <= feed.deadline(now, patience)) & ~silent)
+        silent[rows] = True
+        return [
+            Alert(fleet.names[row], "silent", "firing", feed.watermark, last_heard=moment(origin))
+            for row, origin in zip(rows.tolist(), fleet.origins[rows].tolist(), strict=True)
+        ]
+
+    def _expire_congestion(self, fleet: Fleet, now: float) -> list[Alert]:
+        rows = np.flatnonzero(self._cells["congested"])
+        rows = rows[now - fleet.origins[rows] > DAY + fleet.settings.horizon * HOUR]
+        self._cells["congested"][rows] = False
+        return [
+            Alert(fleet.names[row], "congestion", "resolved", int(now), "expired") for row in rows.tolist()
+        ]
+
     def _attend(self, fleet: Fleet, rows: Rows, ts: Rows, live: NDArray[np.bool_], now: float) -> list[Alert]:
         feed, alerts = self._feed, []
         feed.run(now)
         reported = np.zeros(len(rows), np.bool_)
         silence.attend(self._cells["attendance"], rows, ts, live, feed.watermark, reported)
-        if fleet.watermark > feed.watermark and now - fleet.watermark <= DAY:
-            if feed.firing:
-                alerts.append(Alert(None, "silent", "resolved", int(now)))
-            feed.advance(now, self.settings.silent_hours * HOUR)
-        feed.watermark = fleet.watermark
+        was_firing = feed.firing
+        if feed.hear(ts[reported], now, self.settings.silent_hours * HOUR) and was_firing:
+            alerts.append(Alert(None, "silent", "resolved", int(now)))
         silent = self._cells["silent"]
         for i in np.flatnonzero(reported & silent[rows]).tolist():
             if silent[rows[i]]:

@@ -1,5 +1,6 @@
-"""Who has stopped reporting: a cell, by the fleet's time, or the whole feed, by the server's."""
+"""Who has stopped reporting: a cell, by the other cells' time, or the whole feed, by the server's."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,22 @@ DAY = 24 * HOUR  # a reading older than this on arrival is history
 ATTENDANCE = np.dtype(
     [
         ("newest", "i8"),  # the cell's newest hour, in hours since 1970
-        ("seen", "i8"),  # the fleet's time when it last reported live; 0 if it never has
+        ("seen", "i8"),  # the feed's watermark when it last reported live; 0 if it never has
         ("hours", "u4"),  # bit k: it reported the hour k before its newest
     ]
 )
 
 _BURST = 600  # seconds that a fleet's hour, or a broker's queue after a restart, is given to come in
+_QUORUM = 0.1  # of the cells heard in the last week: with fewer, it is the feed that has stopped
 _DOWNTIME = 2 * HOUR  # without a tick or a reading, the daemon was not running
 
 
 class Feed(Struct):
     """The times by which a stream's silence is judged. All but `watermark` are the server's."""
 
-    watermark: int = -1
+    watermark: int = -1  # the newest hour that a quorum of cells has reported live
+    quorum: int = 1
+    heard: dict[int, int] = {}  # live reports of each hour beyond the watermark
     advanced: float = 0.0  # when live readings last moved the watermark
     running: float = 0.0  # the last sign that the daemon was running
     started: float = 0.0  # the first such sign after it was not
@@ -36,9 +40,27 @@ class Feed(Struct):
         if self.running and abs(now - self.running) > _DOWNTIME:  # or the server's clock was set
             self.started = self.resumed = now
             self.advanced = min(self.advanced, now)
+            self.watermark = min(self.watermark, int(now) // HOUR * HOUR)
         self.running = now
 
-    def advance(self, now: float, patience: int) -> None:
+    def hear(self, ts: Any, now: float, patience: int) -> bool:
+        """Count live reports of cells' newest hours, but for a fast clock's. Returns whether time moved."""
+        hours = ts[(ts >= self.watermark + HOUR) & (ts <= now + _BURST)] // HOUR * HOUR
+        if not len(hours):
+            return False
+        for hour, count in zip(*np.unique(hours, return_counts=True), strict=True):
+            self.heard[int(hour)] = self.heard.get(int(hour), 0) + int(count)
+        reached = [hour for hour, count in self.heard.items() if count >= self.quorum]
+        self.watermark = max(reached, default=self.watermark)
+        self.heard = {hour: n for hour, n in self.heard.items() if hour > max(self.watermark, now - DAY)}
+        if reached:
+            self._advance(now, patience)
+        return bool(reached)
+
+    def recount(self, seen: Any, now: float) -> None:
+        self.quorum = max(math.ceil(_QUORUM * np.count_nonzero(seen > now - 7 * DAY)), 1)
+
+    def _advance(self, now: float, patience: int) -> None:
         if self.advanced and now - self.advanced > max(patience, 2 * HOUR) - HOUR / 2:
             self.resumed = now
         self.advanced, self.firing = max(self.advanced, now), False

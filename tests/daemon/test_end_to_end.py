@@ -42,7 +42,9 @@ def test_a_history_and_responses_come_back_as_forecasts_and_labels_across_a_rest
         test = write_waveforms(tmp_path / "test.csv", samples[500:], labels[500:])
         publish(test, "--circuit", "biquad", "--no-labels")
 
-        wait_for(lambda: (watcher.json("streamfesn/fault/biquad") or {}).get("id") == "test.csv:150")
+        wait_for(
+            lambda: (watcher.json("streamfesn/fault/biquad") or {}).get("id", "").startswith("test.csv:150~")
+        )
         faults = [json.loads(m.payload) for m in watcher.messages if "fault" in m.topic]
         assert len(faults) == 650
         assert (

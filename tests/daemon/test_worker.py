@@ -163,10 +163,21 @@ def test_a_store_of_a_later_release_is_refused(tmp_path):
         prepare(tmp_path)
 
 
+def test_the_space_that_a_backlog_took_is_given_back(tmp_path):
+    with closing(opened(tmp_path)) as worker:
+        for _ in range(20):
+            deliver(worker, [("streamfesn/status", "x" * 2_000_000)])
+        work(worker).tidy()
+        assert (tmp_path / "inbox.db").stat().st_size < 1_000_000
+
+
 def test_snapshots_keep_the_journal_short(tmp_path, monkeypatch):
     monkeypatch.setattr(worker_module, "_JOURNAL_BYTES", 1000)
     worker = work(opened(tmp_path), singly(history(5, 20)))
+    assert worker.snapshot_is_due
     worker.tidy()
+    worker.snapshot()
+    assert not worker.snapshot_is_due
     assert not list(worker.ledger.journal())
     assert list(tmp_path.glob("snapshot-*")) == [worker.ledger.snapshot]
     assert worker.inbox.backlog(0) == 0

@@ -51,6 +51,8 @@ def test_memory_and_disk_stay_flat_over_a_simulated_year(tmp_path, monkeypatch, 
             with worker.ledger.transaction(durable=False):
                 worker.ledger.unpost(row[0] for row in worker.ledger.posted(0, 10**6))
             worker.tidy()
+            if worker.snapshot_is_due:
+                worker.snapshot()
             memory.append(tracemalloc.get_traced_memory()[0])
             disk.append(sum(path.stat().st_size for path in tmp_path.iterdir() if "wal" not in path.name))
         tracemalloc.stop()

@@ -4,9 +4,10 @@ import resource
 import signal
 
 import psutil
+import pytest
 
 from tests.support.live import Daemon, Mosquitto, Subscriber, blast, cli, wait_for
-from tests.support.traffic import history, singly
+from tests.support.traffic import history, singly, write_history
 
 
 def limit_files(daemon, size):
@@ -90,3 +91,15 @@ def test_the_daemon_ends_if_intake_dies(daemon):
     psutil.Process(daemon.process.pid).children()[0].kill()
     assert daemon.process.wait(30) != 0
     assert "intake process ended" in daemon.log
+
+
+@pytest.mark.parametrize("limit", ["message_size_limit", "max_packet_size"])
+def test_batches_shrink_to_the_brokers_size_limit(tmp_path, limit):
+    with (
+        Mosquitto(tmp_path, f"{limit} 130000") as broker,
+        Daemon(tmp_path, broker.start().url, "batch_forecasts = true") as daemon,
+    ):
+        daemon.start()
+        file = write_history(tmp_path / "history.csv", history(3000, 1))
+        assert cli("publish", file, "--broker", broker.url).returncode == 0
+        daemon.await_metric("published_total", 3000, kind="forecast")

@@ -5,7 +5,7 @@ from paho.mqtt.client import topic_matches_sub
 
 from streamfesn.errors import InputError
 from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.topics import Topics, disjoint, escape, filter_pattern, unescape
+from streamfesn.formats.topics import Topics, broadest, escape, filter_pattern, unescape
 
 names = st.text(
     st.characters(codec="utf-8") | st.sampled_from("/+#%2F\0\n\uffff\ufdd0\U0001fffe"), min_size=1
@@ -67,7 +67,8 @@ def test_filters_match_as_in_mqtt(topic_filter, topic):
 
 
 @given(st.lists(filters, max_size=5), st.lists(topics, min_size=10))
-def test_disjoint_filters_match_every_wanted_topic_exactly_once(wanted, some_topics):
+def test_the_broadest_filters_match_just_the_wanted_topics(wanted, some_topics):
     for topic in some_topics:
-        matches = sum(topic_matches_sub(x, topic) for x in disjoint(wanted))
-        assert any(topic_matches_sub(x, topic) for x in wanted) <= matches <= 1
+        matches = any(topic_matches_sub(x, topic) for x in broadest(wanted))
+        assert matches == any(topic_matches_sub(x, topic) for x in wanted)
+    assert broadest([*wanted, "#"]) == ["#"]

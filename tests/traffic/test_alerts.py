@@ -168,6 +168,23 @@ def test_a_few_cells_that_go_on_do_not_hide_that_the_feed_stopped():
     assert Network(cells=40).run(6, absent=range(1, 40)).news() == [(None, "silent", "firing")]
 
 
+def test_the_feed_stays_silent_while_a_few_cells_go_on():
+    assert Network(cells=50).run(30, absent=range(1, 50)).news() == [(None, "silent", "firing")]
+
+
+@pytest.mark.parametrize(("cells", "stopped"), [(2, 1), (50, 25), (50, 40)])
+def test_cells_that_stop_together_are_each_silent_on_time(cells, stopped):
+    network = Network(cells=cells).run(3, absent=range(stopped))
+    network.wait(15)
+    assert network.news() == [(f"c{cell}", "silent", "firing") for cell in range(stopped)]
+    assert network.run(12, absent=range(stopped)).news() == []
+
+
+def test_congestion_expires_with_the_forecast():
+    network = Network(capacity=100).run(50, absent=[0])
+    assert [x[2] for x in network.news() if x[:2] == ("c0", "congestion")] == ["firing", "resolved"]
+
+
 def test_the_daemons_own_downtime_and_the_replay_after_it_raise_nothing():
     network = Network(cells=20)
     network.now += 20 * HOUR

@@ -24,9 +24,15 @@ from streamfesn.errors import InputError
 log = logging.getLogger(__name__)
 
 _KEEPALIVE = 60
+_GREETING = 10.0  # seconds that a broker has to answer
+_PACKET_OVERHEAD = 16  # bytes beside the topic and the payload
 _FIRST_RETRY, _LONGEST_RETRY = 0.1, 3.0
 _PACKETS_A_TURN = 250  # parsed between two drains of the socket: a few milliseconds' worth
 _MOST_IN_FLIGHT = 200  # unconfirmed publishes, unless the broker allows fewer
+
+
+def packet_size(topic: str, payload: bytes) -> int:
+    return len(topic.encode()) + len(payload) + _PACKET_OVERHEAD
 
 
 class Connection:
@@ -103,6 +109,8 @@ class Connection:
             self._lose(f"{self.settings.broker} sent a packet that cannot be read ({error})")
         if self._client is not None and client.socket() is None:
             self._lose(f"lost the connection to {self.settings.broker}")
+        elif self._client and not self.connected and time.monotonic() - self._connected_at > _GREETING:
+            self._lose(f"{self.settings.broker} does not answer as an MQTT broker")
         return ready
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> int:
@@ -144,7 +152,7 @@ class Connection:
             options = {"clean_start": not self._persistent, "properties": properties}
         try:
             client.connect(self.settings.host, self.settings.port, _KEEPALIVE, **options)
-            self._client = client
+            self._client, self._connected_at = client, time.monotonic()
         except (OSError, UnicodeError) as error:
             self._lose(f"cannot connect to {self.settings.broker}: {error}")
 

@@ -127,7 +127,7 @@ class Intake(Connection):
             try:
                 self._write()
                 return True
-            except sqlite3.OperationalError as error:
+            except (sqlite3.OperationalError, OSError) as error:
                 if self._report.disk_trouble is None:
                     log.error("cannot write to the inbox (%s): nothing is acknowledged until we can", error)
                 self._report.disk_trouble = str(error)
@@ -143,6 +143,8 @@ class Intake(Connection):
                 self._inbox.put("sessions_lost", self._report.sessions_lost)
             self._notes_due = False
         if self._messages:
+            if self._inbox.crowds_the_disk():  # the worker needs room too, or it could never empty the inbox
+                raise OSError("the backlog is large beside the free space")
             self._inbox.append(msgspec.msgpack.encode(self._messages), len(self._messages))
             self._stored_at = time.monotonic()
         if self._report.disk_trouble is not None:

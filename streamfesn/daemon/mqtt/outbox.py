@@ -12,7 +12,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamfesn.daemon.config import Settings
-from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.batch import Event
@@ -24,7 +24,10 @@ _ONLINE, _OFFLINE = b'{"state":"online"}', b'{"state":"offline"}'
 _BROKER_DROPS = "$SYS/broker/publish/messages/dropped"  # Mosquitto's; other brokers leave it silent
 _BURST = 0.025  # seconds' worth of messages sent together
 _BATCHED_STEPS = 20_000  # forecast steps a batched message: under the 1 MB that many brokers allow
-_PACKET_OVERHEAD = 16
+_STEP_BYTES = 45  # at most, for three numbers and a share of the name
+# A broker need not state its size limit: it just hangs up. After this many times with nothing confirmed,
+# we assume one, for a while.
+_HANG_UPS, _ASSUMED_FOR = 3, 600.0
 _RETRY_REFUSED = 15.0  # seconds
 _MOST_REFUSED_EVENTS = 100_000  # then the oldest are dropped, so that a bad ACL cannot fill the disk
 
@@ -55,6 +58,8 @@ class Outbox(Connection):
         self._has_events = True
         self._allowance, self._paced_at = 0.0, 0.0
         self._retry_refused_at = 0.0
+        self._hang_ups = self._largest_sent = self._assumed_limit = 0
+        self._assumed_until = 0.0
         self._sent = worker.ledger.get("sent", [None, 0])
         self.resend(since=self._sent[1] if self._sent[0] == self._destination else 0)
 
@@ -100,9 +105,10 @@ class Outbox(Connection):
         # Events go first: they are urgent, and a cleared forecast must not overtake its successor.
         for event, what in self._events(room) or self._next_forecasts(room):
             self._allowance -= 1
-            if len(event.topic.encode()) + len(event.payload) + _PACKET_OVERHEAD > self.largest_packet:
-                self._refuse(what, "it is over the broker's largest packet")
+            if (size := packet_size(event.topic, event.payload)) > self._size_limit:
+                self._refuse(what, f"{size:,} bytes are over its size limit")
             else:
+                self._largest_sent = max(self._largest_sent, size)
                 self._in_flight[self.publish(event.topic, event.payload, event.retain)] = what
         return 0
 
@@ -135,6 +141,14 @@ class Outbox(Connection):
         self._retried_events.extendleft(what for what in reversed(flying) if isinstance(what, int))
         self.add([what for what in flying if isinstance(what, Cells)], has_events=False)
         self._in_flight.clear()
+        self._hang_ups += self._largest_sent > 0
+        if self._hang_ups >= _HANG_UPS and self._largest_sent:
+            log.error("the broker hangs up on messages of %d bytes; check its size limit", self._largest_sent)
+            self._assumed_limit, self._assumed_until = (
+                self._largest_sent * 3 // 4,
+                time.monotonic() + _ASSUMED_FOR,
+            )
+        self._largest_sent = 0
 
     def on_message(self, message: MQTTMessage) -> None:
         with suppress(ValueError):
@@ -145,6 +159,8 @@ class Outbox(Connection):
 
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:
         what = self._in_flight.pop(packet_id, None)
+        if what is not None and not self._in_flight:
+            self._hang_ups = self._largest_sent = 0
         if reason.is_failure:
             self._refuse(what, str(reason))
         elif isinstance(what, Cells):
@@ -152,6 +168,10 @@ class Outbox(Connection):
         elif what is not None:
             self.published["event"] += 1
             self._confirmed_events.append(what)
+
+    @property
+    def _size_limit(self) -> int:
+        return self._assumed_limit if time.monotonic() < self._assumed_until else self.largest_packet
 
     def _events(self, room: int) -> list[_Prepared]:
         ledger = self._worker.ledger
@@ -169,7 +189,8 @@ class Outbox(Connection):
             return []
         engine = self._worker.engine
         horizon = max(stream.settings.forecast.horizon for stream in engine.streams.values())
-        batch, stream, rows = self._forecasts.take(_BATCHED_STEPS // horizon if self._batched else room)
+        steps = min(_BATCHED_STEPS, self._size_limit // _STEP_BYTES)
+        batch, stream, rows = self._forecasts.take(max(steps // (horizon + 2), 1) if self._batched else room)
         rows = rows[engine.streams[stream].fleet.origins[rows] >= 0]  # it may have been reset since
         if not len(rows):
             return []

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from paho.mqtt.reasoncodes import ReasonCode
 
-from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError
 
 _PATIENCE = 30.0  # seconds without progress, as while a broker restarts
 _MOST_UNCONFIRMED = 20  # messages may be large
+_HANG_UPS = 3  # in a row, on one message
 _NO_SUBSCRIBERS = 16  # MQTT 5's reason code
 
 
@@ -22,6 +23,7 @@ class Sender(Connection):
         self._in_flight: dict[int, tuple[str, bytes]] = {}
         self._waiting: deque[tuple[str, bytes]] = deque()
         self._progress_at: float | None = None
+        self._hang_ups = 0
 
     def send(self, messages: Iterable[tuple[str, bytes]], rate: float = float("inf")) -> None:
         start = time.monotonic()
@@ -37,8 +39,13 @@ class Sender(Connection):
         self._progress_at = self._progress_at or time.monotonic()
 
     def on_disconnect(self) -> None:
+        was_sending = bool(self._in_flight)
         self._waiting.extendleft(reversed(self._in_flight.values()))
         self._in_flight.clear()
+        self._hang_ups += was_sending
+        if self._hang_ups >= _HANG_UPS:
+            size = packet_size(*self._waiting[0])
+            raise InputError(f"the broker hangs up on a message of {size:,} bytes; raise its size limit")
 
     def on_trouble(self, trouble: str) -> None:
         if self._progress_at is None:
@@ -51,7 +58,7 @@ class Sender(Connection):
             raise InputError(f"nothing is subscribed to {topic}; start `streamfesn run` first")
         if reason.is_failure:
             raise InputError(f"the broker refused to publish on {topic}: {reason}")
-        self._progress_at = time.monotonic()
+        self._progress_at, self._hang_ups = time.monotonic(), 0
 
     def _turn(self, start: float) -> None:
         if self._waiting and self.connected and len(self._in_flight) < min(self.window, _MOST_UNCONFIRMED):

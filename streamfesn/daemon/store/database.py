@@ -1,5 +1,6 @@
 """What the inbox and the ledger share: an SQLite file with a format version and checked blobs."""
 
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from streamfesn.errors import StoreError
 
 FORMAT = 1  # of the whole state folder, snapshots included
 
+_PAGE = 1024  # bytes; small, since a lone reading's commit rewrites a few whole pages on flash
+_SPARE_BYTES = 32 << 20
 _META = "CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;"
 
 
@@ -48,15 +51,15 @@ class Database:
         if version < 1:
             raise damaged(self.path, "it has no format version")
         self._db.execute("PRAGMA secure_delete = OFF")  # it would write every deleted page again
-        self._db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
+        self._db.execute(f"PRAGMA journal_size_limit = {2 << 20}")
 
     @classmethod
     def create(cls, folder: Path) -> None:
         partial = folder / f"{cls.FILE}.partial"
         partial.unlink(missing_ok=True)
         with closing(sqlite3.connect(partial)) as db:
-            # Small pages, since a lone reading's commit rewrites a few whole ones on flash.
-            db.executescript(f"PRAGMA page_size = 1024; PRAGMA user_version = {FORMAT}; {_META} {cls.SCHEMA}")
+            db.executescript(f"PRAGMA page_size = {_PAGE}; PRAGMA auto_vacuum = INCREMENTAL")
+            db.executescript(f"PRAGMA user_version = {FORMAT}; {_META} {cls.SCHEMA}")
             db.execute("PRAGMA journal_mode = WAL")
         partial.replace(folder / cls.FILE)
 
@@ -88,12 +91,26 @@ class Database:
         sealed = self._sealed(msgspec.msgpack.encode(value))
         self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, sealed))
 
+    def crowds_the_disk(self) -> bool:
+        """Whether it holds so much, beside the free space, that the rest of the store may lack room."""
+        return self._bytes("page_count") - self._bytes("freelist_count") > max(
+            shutil.disk_usage(self.path).free / 4, 1 << 20
+        )
+
+    def shrink(self) -> None:
+        """Give back the space that a backlog took, but for what ordinary hours will use again."""
+        if self._bytes("freelist_count") > min(_SPARE_BYTES, shutil.disk_usage(self.path).free / 4):
+            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+
     def copy_to(self, folder: Path) -> None:
         with closing(sqlite3.connect(folder / self.FILE)) as copy:
             self._db.backup(copy)
 
     def close(self) -> None:
         self._db.close()
+
+    def _bytes(self, pages: str) -> int:
+        return int(self._db.execute(f"PRAGMA {pages}").fetchone()[0]) * _PAGE
 
     @staticmethod
     def _sealed(body: bytes) -> bytes:
