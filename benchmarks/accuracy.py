@@ -19,7 +19,11 @@ from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.settings import ForecastSettings
 
 DAY = 24
-NETWORKS = {"milan": ("Europe/Rome", 168), "lte_kaggle": ("UTC", 336), "lte_noised": ("UTC", 336)}  # hours scored
+NETWORKS = {
+    "milan": ("Europe/Rome", 168),
+    "lte_kaggle": ("UTC", 336),
+    "lte_noised": ("UTC", 336),
+}  # hours scored
 M4_HORIZON = 48
 M4_NAIVE2 = (18.383, 2.395)  # the competition's published sMAPE and MASE, by which OWA divides
 VARIANTS = {
@@ -42,7 +46,7 @@ class Data:
         self.traffic[hours, readings.cell] = readings.value
 
     def forecasts(self, origins, **settings):
-        """Replay hour by hour. Returns (origins, 3, horizon, cells): yhat, lower and upper, NaN without a reading."""
+        """The yhat, lower and upper (origins, 3, horizon, cells) of a replay; NaN without a reading."""
         fleet = Fleet(ForecastSettings(**settings))
         rows, made = fleet.rows(self.names), []
         for hour, values in enumerate(self.traffic[: max(origins) + 1]):
@@ -89,7 +93,9 @@ def score_m4(data, **settings):
     for cell, (origin, series) in enumerate(zip(starts, data.traffic.T, strict=True)):
         yhat, truth = made[np.searchsorted(origins, origin), 0, :, cell], series[origin + 1 :][:M4_HORIZON]
         scale = np.abs(series[DAY : origin + 1] - series[: origin + 1 - DAY]).mean()
-        scores.append([np.mean(200 * np.abs(yhat - truth) / (yhat + truth)), np.abs(yhat - truth).mean() / scale])
+        scores.append(
+            [np.mean(200 * np.abs(yhat - truth) / (yhat + truth)), np.abs(yhat - truth).mean() / scale]
+        )
     return float(np.mean(np.mean(scores, axis=0) / M4_NAIVE2))
 
 
@@ -109,7 +115,9 @@ def main():
         if settings and not (arguments.paper if "preset" in settings else arguments.ablation):
             continue
         scores = {name: score_network(data[name], *NETWORKS[name], **settings) for name in NETWORKS}
-        means = [geometric_mean(column) for column in zip(*(errors for errors, _ in scores.values()), strict=True)]
+        means = [
+            geometric_mean(column) for column in zip(*(errors for errors, _ in scores.values()), strict=True)
+        ]
         summary.add_row(variant, *(f"{figure:.4f}" for figure in (*means, score_m4(m4, **settings))))
         for name, (errors, coverages) in scores.items() if not settings else ():
             detail.add_row(name, *(f"{e:.4f}" for e in errors), *(f"{c:.1%}" for c in coverages))

@@ -55,9 +55,12 @@ def simulated_network(rng, start):
     log += slow * between(0.15, 1) * wander(rng, between(8, 40))
     log += slow * between(0.3, 1.5) * wander(rng, between(100, 500))
     log += slow * between(0.05, 0.6) * wander(rng, between(10, 200)) * shape / shape.std(axis=0)
+    restless = between(0.15, 0.8)
     for phase in range(0, 24, 3):  # habits at each time of day drift over days and weeks
         near = np.exp(-0.5 * (((np.arange(HOURS) - phase + 12) % 24 - 12) / 1.8) ** 2)
-        log += 0.5 * slow * near[:, None] * wander(rng, between(50, 500))
+        log += restless * slow * near[:, None] * wander(rng, between(50, 500))
+    weekday = np.tile(wander(rng, between(2, 12))[:168], (HOURS // 168, 1))  # and each weekday has its own
+    log += slow * between(0.15, 0.8) * weekday
     log += np.linspace(0, 1, HOURS)[:, None] * rng.normal(0, between(0.02, 0.3), CELLS)
 
     for cell in log.T:
@@ -85,7 +88,9 @@ def lessons(networks, settings, known):
         readings = np.tile(np.arange(CELLS), HOURS), ts, traffic.ravel()
         history.tally["pause"] = 2**62
         size = traffic.size
-        history.admit(readings, 0, np.empty(size, np.uint8), np.empty(size, np.int64), 0, np.empty(size, FRESH))
+        history.admit(
+            readings, 0, np.empty(size, np.uint8), np.empty(size, np.int64), 0, np.empty(size, FRESH)
+        )
         made = SharedModel(settings, history, known).examples(np.arange(CELLS))[::5]
         values = history.at(made["row"], made["target"])
         examples.append(made[~np.isnan(values)])

@@ -5,6 +5,8 @@ are ratios to the cell's level. The first guess is the usual day plus a weighted
 this hour will differ from it; each cell learns its own weights.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from streamfesn.compiled import Array, Record, step
@@ -18,6 +20,7 @@ BLOCK_HOURS = 6
 LANES = 32  # hours worked on together: a day and its two neighbours, rounded up to whole vectors
 WEEKS = 3  # past weeks that are looked up in the history
 
+Real: TypeAlias = Any  # single or double precision, as the arguments are
 f32 = np.float32
 ONE, ZERO = f32(1), f32(0)
 TINY = f32(1e-18)  # keeps divisors from zero, and fading sums from the slow denormal numbers
@@ -33,6 +36,7 @@ CELL = np.dtype(
         ("age", "i4"),  # readings
         ("dead", "i4"),  # zeros since the level collapsed
         ("span", "i4"),  # hours into the present episode; 0 if there is none
+        ("passed", "i4", (2,)),  # the first and last hour of the last long episode that passed
         ("shifted", "i4"),  # the hour at which the last shift began
         ("shift", "f4"),  # and its factor on the traffic
         ("level", "f4"),
@@ -86,6 +90,7 @@ OUTLOOK = np.dtype(
         *((name, "f4", (LANES,)) for name in (*_LOOKED_UP, *_COUNTS)),
         ("past", "f4", (WEEKS, LANES)),  # the roots at the same local hour of past weeks; negative if none
         ("opinions", "f4", (OPINIONS, LANES)),
+        ("scaled", "f4", (OPINIONS,)),  # those of lane 0, in typical errors
         ("shape", "f4", (LANES,)),  # by the calendar alone
         ("guess", "f4", (LANES,)),
         ("unit", "f4", (LANES,)),  # its typical error
@@ -94,7 +99,7 @@ OUTLOOK = np.dtype(
 
 
 @step
-def clip(value: float, limit: float) -> float:
+def clip(value: Real, limit: Real) -> Real:
     return min(max(value, -limit), limit)
 
 
@@ -121,7 +126,7 @@ def look_up(
         view.slot[lane], view.slot_n[lane] = cell.slot[slot], cell.slot_n[slot]
         for week in range(WEEKS):
             then, value = hour - WEEK * (week + 1), np.nan
-            if 0 <= then <= cell.hour:
+            if 0 <= then <= cell.hour and not cell.passed[0] <= then <= cell.passed[1]:
                 moved = (
                     np.int64(slot) - slots[np.uint64(then)]
                 )  # one by a change of clocks, more by a holiday

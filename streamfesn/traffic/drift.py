@@ -31,7 +31,7 @@ class Drift:
         return bool(detector.drift_detected)
 
     def _suspect(self) -> bool:
-        """A cheap screen: is the last week's excess over the lowest running mean enough for a drift at all?"""
+        """A cheap screen: is the last week's excess over the usual error enough for a drift at all?"""
         earlier = self._errors[:-_SETTLED]
         usual = min(sum(earlier) / len(earlier), sum(self._errors) / len(self._errors))
         return sum(max(error - usual - _TOLERANCE, 0) for error in self._errors[-_SETTLED:]) > _THRESHOLD

@@ -23,7 +23,7 @@ __all__ = ["Fleet", "Forecasts", "Learned", "Outcome", "Scores"]
 _BLOCK = 256  # readings that pass through the kernels together, so that their cells stay in the cache
 # The shared readouts are learned again when history behind the watermark is this share of all that is
 # kept, so the work is geometric; and once live hours resume, for a smaller remainder.
-_BACKFILL, _REMAINDER = 0.3, 0.1
+_BACKFILL, _REMAINDER = 0.25, 0.05
 
 
 class Learned(NamedTuple):
@@ -59,7 +59,7 @@ class Fleet(Saveable):
         self._model = model_for(settings, self._history)
         self._board = Scoreboard(settings)
         self._drift = Drift()
-        self._next_lesson = self._reviewed = 0  # hours since 1970
+        self._hour, self._next_lesson, self._reviewed = -1, 0, 0  # the watermark and its agenda, in hours
         self._fresh = np.zeros(_BLOCK, FRESH)
         self._forecasts = np.zeros((_BLOCK, 3, settings.horizon), np.float32)
 
@@ -117,7 +117,7 @@ class Fleet(Saveable):
         expected.fill(np.nan)
         surprise.fill(np.nan)
         done = count = 0
-        any_due = resumed = False
+        any_due, before = False, self._hour
         while done < size:
             done, found, count, due = history.admit(readings, done, outcome, changed, count, self._fresh)
             any_due |= due
@@ -127,28 +127,27 @@ class Fleet(Saveable):
                 self._board.post(history, fresh, made, expected, surprise)
                 if every is not None:
                     every[fresh["index"] if order is None else order[fresh["index"]]] = made
-                resumed |= self._keep_time()
+                self._keep_time()
         changed = changed[:count]
         if any_due:
             self._rebuild(changed[history.table["book"]["due"][changed] > 0])
-        if history.tally["behind"][0] and self._backfilled(_REMAINDER if resumed else _BACKFILL):
+        if history.tally["behind"][0] and self._backfilled(_REMAINDER if self._hour > before else _BACKFILL):
             changed = self._relearn(changed)
         return Learned(outcome, expected, surprise, changed)
 
-    def _keep_time(self) -> bool:
-        """Do what has fallen due in the fleet's time. Returns whether there was a lesson."""
-        hour = int(self._history.mark["hour"][0])
+    def _keep_time(self) -> None:
+        """Do what has fallen due in the fleet's time."""
+        hour = self._hour = int(self._history.mark["hour"][0])
         if hour < min(self._next_lesson, self._reviewed + DAY):
-            return False
+            return
         if hour >= self._reviewed + DAY:
             error = self._board.review(hour, hour - self._reviewed)
             if error is not None and self._drift.observe(error):
                 self._model.hasten()
             self._reviewed = hour - hour % DAY
-        if lesson := hour >= self._next_lesson:
+        if hour >= self._next_lesson:
             self._next_lesson = self._model.study(hour)
         self._history.tally["pause"] = min(self._next_lesson, self._reviewed + DAY)
-        return lesson
 
     def _rebuild(self, rows: Array) -> None:
         books = self._history.table["book"]
@@ -161,14 +160,14 @@ class Fleet(Saveable):
 
     def _relearn(self, changed: Array) -> Array:
         self._history.tally["behind"] = 0
-        if not self._model.relearn(int(self._history.mark["hour"][0])):
+        if not self._model.relearn(self._hour):
             return changed
         rows = np.flatnonzero(self.origins >= 0)
         self._board.table["newest"][rows] = self._model.forecast(rows)
         return rows
 
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
-        """Make these hours missing again. Returns the changed rows, some of which may now have no forecast."""
+        """Make these hours missing again. Returns the changed rows; some may now have no forecast."""
         changed = self._history.erase(np.asarray(rows, np.int64), np.asarray(ts, np.int64))
         if not len(changed):
             return changed
@@ -191,7 +190,7 @@ class Fleet(Saveable):
     @property
     def watermark(self) -> int:
         """The time of the fleet's hour; -1 before any reading."""
-        return max(3600 * int(self._history.mark["hour"][0]), -1)
+        return max(3600 * self._hour, -1)
 
     def history(self, row: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The times and values of a cell's kept hours, oldest first."""
@@ -252,7 +251,7 @@ class Fleet(Saveable):
             "settings": msgspec.to_builtins(self.settings),
             "names": list(self.names),
             "free": list(self._free),
-            "schedule": [self._next_lesson, self._reviewed],
+            "schedule": [self._hour, self._next_lesson, self._reviewed],
             "history": self._history.state(),
             "drift": self._drift.state(),
             "board": self._board.state(),
@@ -271,6 +270,6 @@ class Fleet(Saveable):
         """The part of the state that no setting shapes."""
         self.names, self._free = list(state["names"]), list(state["free"])
         self._rows = {name: row for row, name in enumerate(self.names) if name}
-        self._next_lesson, self._reviewed = state["schedule"]
+        self._hour, self._next_lesson, self._reviewed = state["schedule"]
         self._history.restore(state["history"])
         self._drift.restore(state["drift"])

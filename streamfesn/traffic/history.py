@@ -235,7 +235,7 @@ def _judge(
 
 @step
 def _fingerprint(serial: int, hour: int, value: float) -> tuple[int, int]:
-    """A bucket and a 32-bit mark that is never zero. Buckets follow the cell, so few cells touch few pages."""
+    """A bucket and a 32-bit mark that is never zero. A small fleet touches few pages of buckets."""
     mixed = (serial * LAST_HOUR + hour) * 0x2545F4914F6CDD1D + int(np.float32(value).view(np.int32))
     for _ in range(2):
         mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF)) * 0x2545F4914F6CDD1D

@@ -1,4 +1,4 @@
-"""What the network is told about a cell. Nearly all of it is in typical errors, so one readout fits all cells.
+"""What the network is told about a cell. Most is in typical errors, so one readout fits all cells.
 
 The prior is learned on exactly these inputs: after any change, run benchmarks/forecast_prior.py.
 """
@@ -7,12 +7,13 @@ import numpy as np
 
 from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.cell import FAST, KIND, LANES, ONE, OPINIONS, SLOT, TINY, ZERO, clip, f32
+from streamfesn.traffic.cell import FAST, KIND, LANES, ONE, OPINIONS, SLOT, TINY, ZERO, Real, clip, f32
 
 DRIVES = 6  # inputs of the reservoirs
 PREMISES = 4  # inputs of the fuzzy rules
 NOW, AHEAD = 16, 24  # inputs of the readout that describe the origin, and each target hour
 DOUBTS = 12  # inputs from which the size of the error is predicted
+EPISODE = 15  # the input that is the offset of an episode
 YOUTH = 4  # the doubt that falls from one to zero as the cell ages
 
 _MOST = f32(12)  # typical errors; no input but an episode's is larger
@@ -33,16 +34,16 @@ SIGNALS = np.dtype(
         ("off", "f4"),  # whether the origin is on a day off
     ]
 )
-_DEPARTURE = OPINIONS  # the input that is the first guess less the usual day
+_DEPARTURE = 8  # the input that is the first guess less the usual day
 
 
 @step
 def describe_reading(cell: Record, at: int, signals: Record) -> None:
-    """The reservoirs' drive: the newest residual, the level, and where the day stands and is heading."""
+    """The reservoirs' drive: the newest miss, the level, and where the day stands and is heading."""
     drives, mean = signals.drives, cell.mean + TINY
     drives[0] = 1.0
     drives[1] = cell.recent[0]
-    drives[2] = abs(cell.recent[0]) - 1
+    drives[2] = clip(4 * cell.departure, 3.0)
     drives[3] = clip(4 * (cell.level / cell.usual - 1), 2.0)
     drives[4] = clip(3 * (cell.day[at] / mean - 1), 2.0)
     drives[5] = clip(3 * (cell.day[(at + 3) % DAY] - cell.day[at]) / mean, 2.0)
@@ -50,11 +51,11 @@ def describe_reading(cell: Record, at: int, signals: Record) -> None:
 
 @step
 def describe_origin(cell: Record, view: Record, signals: Record) -> None:
-    """The premises, which say what sort of cell this is just now, and its recent past. Lane 0 is the origin."""
+    """The premises, which say what sort of cell this is now, and its recent past. Lane 0 is the origin."""
     hourly, daily = clip(cell.hourly / cell.power, 1.0), clip(3 * cell.daily / cell.power, 1.5)
     noise, youth = min(cell.error / (cell.mean + TINY), 0.5), 1 / (1 + cell.age / (3 * DAY))
     premises, now, newest = signals.premises, signals.now, cell.recent[0]
-    premises[0] = 2 * hourly  # smooth or jagged
+    premises[0] = -0.5 * np.log(1.03 - hourly)  # smooth or jagged
     premises[1] = 3 * np.sqrt(noise)  # regular or noisy
     premises[2] = min(abs(cell.means[1]), 2.0) / 2  # on course or off it
     premises[3] = 1.5 * youth
@@ -95,14 +96,14 @@ def describe_targets(cell: Record, view: Record, signals: Record) -> None:
         ahead[12, i] = clip(f32(2) * (view.shape[i] / mean - ONE), f32(3))
         ahead[13, i] = drift * abs(view.off[i] - off)  # a workday says less about a day off
         ahead[14, i] = signals.common[i]
-        ahead[15, i] = clip(offset * guess * inverse, f32(30))
-        ahead[16, i] = ahead[15, i] * lasted
+        ahead[EPISODE, i] = clip(offset * guess * inverse, f32(30))
+        ahead[16, i] = ahead[EPISODE, i] * lasted
         ahead[17, i] = clip(departure * guess * inverse, f32(30))
         ahead[18, i] = clip(lean * guess * inverse, _MOST)
         median = _median(view.past[0, i], view.past[1, i], view.past[2, i])
         ahead[19, i] = clip((median / level - guess) * inverse, f32(4)) if median >= 0 else ZERO
         doubts[7, i] = min(error * inverse, f32(4))
-        doubts[8, i] = abs(ahead[10, i]) + abs(ahead[15, i])
+        doubts[8, i] = abs(ahead[10, i]) + abs(ahead[EPISODE, i])
         doubts[9, i] = abs(ahead[11, i])
         doubts[10, i] = ONE - min(view.day_n[i], ONE)
         doubts[11, i] = ONE - min(view.kind_n[i], ONE)
@@ -116,7 +117,7 @@ def describe_targets(cell: Record, view: Record, signals: Record) -> None:
 
 
 @step
-def _median(a: float, b: float, c: float) -> float:
+def _median(a: Real, b: Real, c: Real) -> Real:
     """Of those that are not negative; negative if none."""
     low, middle, high = min(a, b, c), max(min(a, b), min(max(a, b), c)), max(a, b, c)
     return middle if low >= 0 else _HALF * (middle + high) if middle >= 0 else high

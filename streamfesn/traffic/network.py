@@ -35,9 +35,9 @@ INPUTS, STATES = AHEAD + NOW, RULES * UNITS
 FEATURES = RULES * INPUTS + STATES
 
 _COMMON = f32(0.5)  # c
-_STATE_GAIN = f32(4)  # states are small beside the inputs, and would be shrunk away
+_STATE_GAIN = f32(10)  # states are small beside the inputs, and would be shrunk away
 _LEAST_SPREAD = f32(0.05)
-_UNCHECKED = f32(1.6)  # over the readings behind the typical error: no new cell gets a narrow interval
+_UNCHECKED = f32(2)  # over the readings behind the typical error: no new cell gets a narrow interval
 _VECTOR = 8  # steps read out together
 
 NETWORK = np.dtype(
@@ -49,6 +49,7 @@ NETWORK = np.dtype(
         ("minimum", "f8"),
         ("maximum", "f8"),
         ("horizon", "i8"),
+        ("turns", "i8"),  # a cell gives examples once in this many hours
     ]
 )
 READOUT = np.dtype(
@@ -110,9 +111,9 @@ def run(
     forecasts: Array,
     examples: Array,
 ) -> int:
-    """Have a cell learn each of `fresh`, unless its value is NaN: `cells[seats[i]]`, or without seats its row.
+    """Have `cells[seats[i]]`, or without seats its own row, learn each of `fresh` that is not NaN.
 
-    Then fill in `forecasts[i]`, or append to `examples`, whichever has room. Returns the number of examples.
+    Then fill in `forecasts[i]` or append to `examples`, whichever has room. Returns the examples made.
     """
     network, work, count = networks[0], works[0], 0
     view, signals = work.outlook, work.signals
@@ -121,14 +122,17 @@ def run(
         new = fresh[i]
         seat = seats[i] if len(seats) else new.row
         cell, ring, origin = cells[seat], rings[new.row], origins[new.row] // 3600
-        root, slot = np.sqrt(max(new.value - network.minimum, 0.0)), np.int64(slots[new.hour])
+        root, slot = np.sqrt(max(new.value - network.minimum, 0.0)), slots[new.hour] % WEEK
         readout = readouts[1] if new.hour >= readouts[1].since else readouts[0]
         learns = not np.isnan(new.value)
         if learns:
             if is_over(cell, root):
                 cells[seat] = _BLANK[0]
             catch_up(cell, new.hour)
-        for day in range(-learns, days):  # day -1 is the reading's own hour, before it is learned
+        resting = len(examples) > 0 and (new.hour + new.index // 1024) % network.turns > 0
+        for day in range(
+            -learns, 0 if resting else days
+        ):  # day -1 is the reading's own hour, before it is learned
             first = new.hour + DAY * max(day, 0)
             look_up(cell, ring, origin, slots, first, 1 if day < 0 else DAY + 2, network.minimum, view)
             first_guess(cell, max(day, 0) + 1, view)

@@ -1,4 +1,4 @@
-"""What a fleet knows before its first reading. benchmarks/forecast_prior.py learns it from simulated traffic."""
+"""What a fleet knows before its first reading: see benchmarks/forecast_prior.py, which learns it."""
 
 from functools import cache
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""How a cell learns a reading. The result depends on its own readings alone, so it can be rebuilt from them."""
+"""How a cell learns a reading. Only its own readings matter, so it can be rebuilt from them."""
 
 from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY, WEEK
@@ -23,7 +23,7 @@ _FIRST_TRUST = (0.7, 0.2, 0.1, 0.2, 0.1, 0.0, 0.0, 0.0)  # in each opinion, befo
 _TRUST_RIDGE = 60.0  # that is worth as much as this many readings
 _FIRST_ERROR = 0.3  # of the mean, until a second day shows the real error
 _BELIEVED = 2.5  # typical errors of a miss that the shapes take in
-_DOUBTED = 0.7  # the share of that during an episode
+_DOUBTED = 20.0  # hours into an episode at which that has halved
 _RESIDUAL = 1.5  # typical errors of a miss that say something about the next hours
 _NOVEL = 0.7  # of the mean: how far the first weekend may be from the workdays
 _OWN_ECHO = 18.0  # hours into an episode from which yesterday's miss may be its own beginning
@@ -33,7 +33,7 @@ _MAX_COUNT = 255
 
 @step
 def is_over(cell: Record, root: float) -> bool:
-    """Whether traffic has come to a cell that has nothing worth keeping: it never had any, or not for weeks."""
+    """Whether traffic has come to a cell that has had none ever, or for weeks: it should start afresh."""
     return bool(root > 0 and cell.age >= DAY and (cell.mean < 1e3 * TINY or cell.dead > 5 * WEEK))
 
 
@@ -72,8 +72,9 @@ def observe(cell: Record, slot: int, root: float, view: Record) -> None:
     # An outlier is believed as far as the day or the week before confirms it.
     side = 1.0 if miss > 0 else -1.0
     confirmed = max(side * cell.miss[at], _NOVEL * cell.mean if seen == 0 else 0.0)
-    if view.past[0, 0] >= 0:
-        confirmed = max(confirmed, min(side * (view.past[0, 0] / cell.level - guess), cell.mean))
+    before = view.past[0, 0] if view.past[0, 0] >= 0 else view.past[1, 0]
+    if before >= 0:
+        confirmed = max(confirmed, min(side * (before / cell.level - guess), cell.mean))
     cell.miss[at] = clip(miss, 1e3 * max(cell.mean, guess))
     _track(cell, clip(miss / unit, _RESIDUAL))
     if follow(cell, ratio, guess, unit, seen > 0):
@@ -85,7 +86,7 @@ def observe(cell: Record, slot: int, root: float, view: Record) -> None:
         cell.usual += (root > 0) * (cell.level - cell.usual) / WEEK
         return
     cell.dead = 0
-    limit = (_BELIEVED + 2 / max(seen, 1.0) ** 2) * unit * (_DOUBTED if cell.span else 1.0)
+    limit = (_BELIEVED + 2 / max(seen, 1.0) ** 2) * unit * _DOUBTED / (_DOUBTED + cell.span)
     believed = clip(miss, max(limit, confirmed if cell.span < _OWN_ECHO else 0.0))
 
     _weigh(cell, view, (guess + believed - cell.day[at]) / unit, 1 / max(abs(miss) / unit, 1.0))
@@ -174,11 +175,11 @@ def _loosen(cell: Record) -> None:
 @step
 def _weigh(cell: Record, view: Record, target: float, weight: float) -> None:
     """The cell's own ridge regression on the opinions, kept solved by one Gauss-Seidel sweep a reading."""
-    scaled, largest = view.mid, abs(target)  # the lanes of `mid` have served, and lend their room
+    scaled, largest = view.scaled, abs(target)
     for k in range(OPINIONS):
         scaled[k] = clip(view.opinions[k, 0] / view.unit[0], 1e6)
         largest = max(largest, abs(scaled[k]))
-    weight = min(weight, 400 / (largest * largest + TINY))  # no reading outweighs all the others
+    weight = min(weight, 400 / max(largest * largest, 1.0))  # no reading outweighs all the others
     keep = f32(1 - 1 / _HABIT_MEMORY)
     for k in range(OPINIONS):
         factor = f32(weight * scaled[k])

@@ -58,19 +58,9 @@ class Scoreboard:
     ) -> None:
         """Score the `fresh` readings, then keep the `forecasts` made from them."""
         table, kept = self.table, history.table
-        _post(
-            *(table["newest"], table["audited"], table["cell"], self._sums, self._days),
-            *(
-                kept["values"],
-                kept["origin"],
-                fresh,
-                forecasts,
-                self._minimum,
-                self._reach,
-                expected,
-                surprise,
-            ),
-        )
+        own = table["newest"], table["audited"], table["cell"], self._sums, self._days
+        past = kept["values"], kept["origin"]
+        _post(*own, *past, fresh, forecasts, self._minimum, self._reach, expected, surprise)
 
     def review(self, hour: int, passed: int) -> float | None:
         """Let the scores fade by the hours `passed`, and return the mean error of the day before `hour`."""
@@ -158,7 +148,7 @@ def _post(
 
 @step
 def _excess(forecast: Array, h: int, value: float, minimum: float) -> float:
-    """How far the value is from the forecast, in widths of the interval's wider side. Roots even out the two."""
+    """How far the value is from the forecast, in roots, over the interval's wider side."""
     centre = np.sqrt(max(forecast[YHAT, h] - minimum, 0.0))
     below = centre - np.sqrt(max(forecast[LOWER, h] - minimum, 0.0))
     above = np.sqrt(max(forecast[UPPER, h] - minimum, 0.0)) - centre

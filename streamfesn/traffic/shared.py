@@ -5,7 +5,10 @@ panel of cells is stepped again through the history since the last lesson. So wh
 on the history alone, and not on how it arrived.
 """
 
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
@@ -19,12 +22,16 @@ from streamfesn.traffic.prior import load_prior
 from streamfesn.traffic.readouts import Readouts
 from streamfesn.traffic.settings import ForecastSettings
 
-_PANEL = 128  # cells that teach; more add time and no accuracy
+_PANEL = 384  # cells that teach
+_TEACHERS = 128  # of which this many give examples in an hour; more add time and no accuracy
 _REPLAYED = 64  # cells rebuilt at a time, to bound the memory
 _STUDIED = KEPT_HOURS - DAY  # hours back that a lesson looks: the rest may be overwritten by now
 _NO_FORECASTS = np.zeros((0, 3, 0), np.float32)
 _OWN_ROWS = np.zeros(0, np.int64)
 _NO_EXAMPLES = np.zeros(0, EXAMPLE)
+
+
+_blas = cache(ThreadpoolController)
 
 
 class SharedModel:
@@ -40,6 +47,7 @@ class SharedModel:
             self._network[name] = prior[name]
         self._network["minimum"], self._network["horizon"] = settings.minimum, settings.horizon
         self._network["maximum"] = LARGEST if settings.maximum is None else min(settings.maximum, LARGEST)
+        self._network["turns"] = 1
         self._bands = sum(edge < settings.horizon for edge in BAND_EDGES)
         self._work = np.zeros(1, WORK)
         self._start(prior)
@@ -50,7 +58,9 @@ class SharedModel:
         self._panel = np.zeros(0, np.int64)  # rows
         self._copies = np.zeros(0, CELL)  # their state at the last lesson
         self._waiting = _NO_EXAMPLES
-        self._taught = self._lessons_hours = 0
+        self._taught = self._experience = (
+            0  # the hour of the last lesson, and the hours that all have covered
+        )
 
     def grow(self, size: int) -> None:
         self._table.grow(size)
@@ -93,13 +103,13 @@ class SharedModel:
             # Cells that have brought the watermark's hour keep their forecasts, so the others must match.
             self._lesson(np.full(len(self._panel), hour - 1), hours, hour + 1)
         self._taught = hour
-        self._lessons_hours += hours
+        self._experience += hours
         return hour + self._pause()
 
     def _pause(self) -> int:
         """Hours to the next lesson: few while there is much to learn, and more for a handful of cells."""
         longest = 12 if len(self._panel) > 64 else DAY if len(self._panel) > 3 else 4 * DAY
-        return min(max(self._lessons_hours // 4, 12), longest)
+        return min(max(self._experience // 4, 12), longest)
 
     def relearn(self, hour: int) -> bool:
         self._start(self.readouts.prior)
@@ -108,15 +118,13 @@ class SharedModel:
         if not len(rows):
             return False
         # While history comes cell by cell, most cells have none yet.
-        served = rows[
-            self._table["cell"]["age"][rows] >= self._table["cell"]["age"][rows].clip(0, _STUDIED).max() // 2
-        ]
-        self._panel = self._choose(served)
+        ages = np.minimum(self._table["cell"]["age"][rows], _STUDIED)
+        self._panel = self._choose(rows[ages >= ages.max() // 2])
         self._copies = np.zeros(len(self._panel), CELL)
         ends = np.minimum(origins[self._panel], hour - 1)
         for back in range(_STUDIED - DAY, -1, -DAY):
             self._lesson(ends - back, DAY, 0)
-        self._taught, self._lessons_hours = hour, _STUDIED
+        self._taught, self._experience = hour, _STUDIED
         return True
 
     def examples(self, rows: Array) -> Array:
@@ -156,6 +164,7 @@ class SharedModel:
 
     def _lesson(self, until: Array, hours: int, since: int) -> None:
         """Step the panel up to its hours `until`, and learn from the examples whose target has come."""
+        turns = self._network["turns"] = -(-len(self._panel) // _TEACHERS)
         after = np.maximum(self._copies["hour"], until - 8 * DAY)
         fresh, seats = self._readings(self._panel, after, until)
         examples = np.empty(len(self._waiting) + self._bands * len(fresh), EXAMPLE)
@@ -169,10 +178,11 @@ class SharedModel:
         self._waiting = examples.take(np.flatnonzero(seated & ~come))
         values = self._history.at(rows, targets).astype(np.float64) - self._settings.minimum
         if len(known := np.flatnonzero(seated & come & (values >= 0))):
-            self.readouts.forget(hours, len(self._panel))
-            self.readouts.add(examples, known, np.sqrt(values[known]))
             self._solved[0] = self._solved[1]
-            self._solved[1] = self.readouts.solve()
+            with _blas().limit(limits=1):  # the matrices are small, and threads fight over a busy machine
+                self.readouts.forget(hours, len(self._panel) // turns)
+                self.readouts.add(examples, known, np.sqrt(values[known]))
+                self._solved[1] = self.readouts.solve()
             self._solved["since"][1] = since
 
     def _replay(self, cells: Array, seats: Array, rows: Array, after: Array, until: Array) -> None:
@@ -227,7 +237,7 @@ class SharedModel:
             "panel": self._panel,
             "copies": self._copies,
             "waiting": self._waiting,
-            "hours": [self._taught, self._lessons_hours],
+            "hours": [self._taught, self._experience],
         }
 
     def restore(self, state: State) -> None:
@@ -235,4 +245,4 @@ class SharedModel:
         self.readouts.restore(state["readouts"])
         self._solved, self._waiting = state["solved"], state["waiting"]
         self._panel, self._copies = state["panel"], state["copies"]
-        self._taught, self._lessons_hours = state["hours"]
+        self._taught, self._experience = state["hours"]

@@ -5,15 +5,16 @@ shapes and level hardly learn, and the readouts are told of it. If it outlasts a
 """
 
 from streamfesn.compiled import Record, step
-from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.cell import TINY, clip
 
 DEAD = 0.05  # of the usual level, in roots: a cell below it is off the air
 LEVEL_RANGE = 1e6  # either way from the first level; beyond it, the shapes themselves move
 _OPENS = 2.5  # typical errors of lean that open an episode
 _LEAST = 0.15  # and at least this share of the root, a third of the traffic
-_LEAN_MEMORY = 3.0
-_OFFSET_MEMORY = 12.0
+_LEAN_MEMORY = 3.0  # hours: short enough to see an outage begin and end
+_OFFSET_MEMORY = 12.0  # hours: enough to average out the noise
+_LONG = 12.0  # hours of an episode that later weeks should not be compared with
 _FADED = 0.45  # an episode is over when the lean has fallen to this share of its offset
 _LASTS = 30.0  # hours: longer than an outage of a day, and soon enough to follow a shift within two
 _NEAR = 0.3  # of the way back: a cell that comes this near its former level has returned to it
@@ -35,6 +36,8 @@ def follow(cell: Record, ratio: float, guess: float, unit: float, may_open: bool
         cell.span += 1
         cell.offset += (cell.departure - cell.offset) / min(cell.span, _OFFSET_MEMORY)
         if cell.lean * cell.offset < _FADED * cell.offset**2 or abs(cell.offset) < 0.9 * limit:
+            if cell.span >= _LONG and cell.age > 2 * WEEK:
+                cell.passed[0], cell.passed[1] = cell.hour - cell.span - 1, cell.hour - 1
             cell.span, cell.offset = 0, 0.0
 
     level, former = cell.level, cell.former
