@@ -128,6 +128,8 @@ class _Loop:
         now = time.monotonic()
         if self._has_work and now >= self._retry_at:
             self._retry_at = 0 if self._write(self._work) else now + _DISK_RETRY
+            if now >= self._snapshot_at and self._worker.snapshot_is_due:
+                self._snapshot_at = 0 if self._write(self._worker.snapshot) else now + _SNAPSHOT_RETRY
         pause = min(self._outbox.send(), 0 if self._has_work and not self._retry_at else _REPORT_EVERY)
         if self._intake.reports in self._outbox.poll(pause, [self._intake.reports, stop]):
             self._intake.listen()
@@ -156,12 +158,6 @@ class _Loop:
         if now >= self._tidy_at:
             self._tidy_at = now + _TIDY_EVERY
             self._write(self._worker.tidy)
-            if (
-                now >= self._snapshot_at
-                and self._worker.snapshot_is_due
-                and not self._write(self._worker.snapshot)
-            ):
-                self._snapshot_at = now + _SNAPSHOT_RETRY
             self._write(self._note)
             memory.release()
         if health.ready and not self._ready:
