@@ -101,6 +101,9 @@ def timings(kind, rows, labels):
         "classify a batch": microseconds(lambda: first.classify_many(batch), len(batch)),
         "learn one": microseconds(lambda: [first.learn(*pair) for pair in new], count),
         "learn a batch": microseconds(lambda: kind(*old), TRAINED),
+        "learn a batch, then classify as many": microseconds(
+            lambda: kind(*old).classify_many(rows[-TRAINED:]), TRAINED
+        ),
         "classify, then learn": microseconds(
             lambda: [(second.classify(row), second.learn(row, label)) for row, label in new], count
         ),
@@ -117,4 +120,8 @@ def run(data):
     report.heading("Circuits: µs of CPU a response", "Work", *kinds)
     for work, ours in best.pop("streamfesn").items():
         report.row(work, ours, *(report.against(times[work], ours) for times in best.values()))
-    print("\nstreamfesn defers fitting to the next classification; the last two rows include it.")
+    print(
+        "\nTo learn one, streamfesn and the exact KNN only store it, and do the work when they classify."
+        "\nThe last three rows include streamfesn's fitting and calibration. The peers pay for principal"
+        "\ncomponents once a batch and never refit them, and give no calibrated probability and no `unknown`."
+    )

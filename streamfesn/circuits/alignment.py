@@ -10,7 +10,8 @@ from streamfesn.circuits.frame import Frame
 
 _CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
 _QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])
-_GROSS = 10.0  # times the limit of novelty, or the usual energy outside the principal components
+_GROSS = 10.0  # novelty or misfit
+_EXPLAINED = 2.0  # the misfit that a fractional delay may leave; a rounded-off peak leaves more
 _LOUD = 0.1  # of the peak: where a class's response is under way
 
 
@@ -18,6 +19,7 @@ class Placed(NamedTuple):
     vector: Floats
     delay: float  # in the frame's samples
     novelty: float
+    misfit: float  # the energy outside the principal components, over what its class allows
     cut_off: bool  # the start of the response is not in the capture
 
 
@@ -28,10 +30,12 @@ class Aligner:
         self.frame, self.classifier, self.fit, self.samples, self.step = frame, classifier, fit, samples, step
         self.templates = fit.templates()
         self.noise = fit.envelopes.slack.min() / frame.size / fit.projection.gain**2  # a variance, by bin
-        bend = np.abs(np.diff(self.templates, 2)).max(axis=0)
-        reach = min(int(np.ceil(step / frame.bin)) - 1, frame.size // 4)
-        first = bend[0] if frame.onset is None else np.abs(self.templates[:, 0] - frame.rest).max()
-        self.bend = np.convolve(np.r_[max(first, bend[0]), bend, bend[-1]], np.ones(2 * reach + 1), "same")
+        bends = np.pad(np.abs(np.diff(self.templates, 2)), ((0, 0), (1, 1)), "edge")
+        if frame.onset is not None:  # the edge just before the first sample
+            bends[:, 0] = np.maximum(bends[:, 0], np.abs(self.templates[:, 0] - frame.rest))
+        if reach := min(int(np.ceil(step / frame.bin)) - 1, frame.size // 4):
+            bends = np.array([np.convolve(bend, np.ones(2 * reach + 1), "same") for bend in bends])
+        self.bends = bends / 2 + 1e-100  # by class: the error of interpolation, for a unit of doubt
 
     def at(self, delay: float) -> Placed:
         return self._best(np.array([float(delay)]))
@@ -40,28 +44,25 @@ class Aligner:
         """The delay at which the capture is most like a known class: in whole strides, then in quarters."""
         stride = max(self.frame.bin, self.step)
         whole = self._best(np.arange(-max_shift, max_shift + 1.0) * stride)
-        if whole.novelty <= 1 or not (self.frame.bin > 1 or self._gross(whole)):
+        if whole.novelty <= 1:
             return whole
-        return min(whole, self._best(whole.delay + _QUARTERS * stride), key=lambda placed: placed.novelty)
-
-    def _gross(self, placed: Placed) -> bool:
-        """Whether the misfit is large or is a sample caught on an edge, as a fractional delay makes it.
-
-        A small, smooth misfit could as well be a fault that shifts the phase, and is taken for one.
-        """
-        left_out = self.fit.projection(placed.vector[None])[1].item()
-        return bool(max(placed.novelty, left_out / np.median(self.fit.envelopes.slack)) > _GROSS)
+        # A fractional delay leaves a large misfit, or a sample caught on an edge. A small, smooth misfit
+        # could as well be a fault that shifts the phase, and is taken for one.
+        if self.frame.bin == 1 and max(whole.novelty, whole.misfit) <= _GROSS:
+            return whole
+        between = self._best(whole.delay + _QUARTERS * stride)
+        explained = between.misfit < _EXPLAINED or self.step != 1  # another rate has another filter
+        return between if explained and between.novelty < whole.novelty else whole
 
     def _best(self, delays: Floats) -> Placed:
         rows, doubt = self.frame.views(self.samples, self.step, delays)
-        trust = self.noise / (self.noise + (doubt * (self.bend + 1e-100)) ** 2)
         seen = np.isfinite(doubt).astype(float)
         gaps = (seen * rows**2).sum(axis=1)[:, None] - 2 * (seen * rows) @ self.templates.T
         gaps = np.abs(gaps + seen @ self.templates.T**2)
         tried = np.flatnonzero(gaps.min(axis=1) <= _CONTENDER * gaps.min())
-        rows, trust, classes = rows[tried], trust[tried], gaps[tried].argmin(axis=1)
+        rows, doubt, classes = rows[tried], doubt[tried], gaps[tried].argmin(axis=1)
         for _ in range(2):  # again if the judged class is not the one that filled the gaps
-            vectors = self._restored(rows, trust, classes)
+            vectors = self._restored(rows, doubt, classes)
             judged = self.classifier.judge_many(vectors)
             best = judged.novelty.argmin()
             if judged.best[best] == classes[best]:
@@ -71,11 +72,13 @@ class Aligner:
         swing = np.abs(self.templates[judged.best[best]] - self.frame.rest)
         lost = swing[: max(int(-delay / self.frame.bin), 0)]
         cut_off = self.frame.onset is not None and bool((lost > _LOUD * swing.max()).any())
-        return Placed(vectors[best], delay, float(judged.novelty[best]), cut_off)
+        misfit = self.fit.projection(vectors[best, None])[1] / self.fit.envelopes.slack[judged.best[best]]
+        return Placed(vectors[best], delay, float(judged.novelty[best]), misfit.item(), cut_off)
 
-    def _restored(self, rows: Floats, trust: Floats, classes: Indices) -> Floats:
+    def _restored(self, rows: Floats, doubt: Floats, classes: Indices) -> Floats:
         """Each row with its doubtful numbers moved to what the rest of it implies, given its class."""
         (centre, gain, basis), envelopes = self.fit.projection, self.fit.envelopes
+        trust = self.noise / (self.noise + (doubt * self.bends[classes]) ** 2)
         weighted = basis.T * (trust / (self.noise * gain**2))[:, None]
         prior = envelopes.covariance_inverses(classes)
         precision = weighted @ basis + prior

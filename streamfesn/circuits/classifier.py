@@ -25,7 +25,6 @@ FEWEST_GOOD = 8  # the good class needs more: an envelope from fewer lets faults
 _REFIT_SHARE = 0.4  # of the examples are new, or...
 _REFIT_GROWTH = 4  # ...one class has grown this many times: refit
 _UPDATE_SHARE = 0.2  # of a class's examples are new: update that class
-_GOOD_LIMIT = 0.8  # of the limit that any other class would get: an escape costs more than a retest
 _RIVAL = 0.1  # any class this probable is a candidate too
 _BLOCK = 256  # rows judged at once, which stay in the processor's cache
 
@@ -81,12 +80,12 @@ class Classifier:
 
     def learn(self, vector: ArrayLike, label: str, key: str | None = None) -> None:
         """Learn one example. It replaces an earlier one with the same `key`."""
-        self._store(self._checked(vector), label, key)
+        count = self._store(self._checked(vector), label, key)
         if self._stale:
             return
         self._changes += 1
         self._pending[label] = pending = self._pending.get(label, 0) + 1
-        count, fitted = self.examples.count(label), self._fitted_counts.get(label, 0)
+        fitted = self._fitted_counts.get(label, 0)
         self._stale = (
             count >= _REFIT_GROWTH * fitted
             or (fitted < FEWEST_GOOD and fitted < self._fewest(label) <= count)
@@ -106,7 +105,8 @@ class Classifier:
         for vector, label in zip(rows, labels, strict=True):
             self._store(vector, label, None)
 
-    def _store(self, vector: Floats, label: str, key: str | None) -> None:
+    def _store(self, vector: Floats, label: str, key: str | None) -> int:
+        """Returns the size of the class."""
         if label not in self.examples.by_class:
             self.require_room_for(label, key)
             self.length = len(vector)
@@ -115,7 +115,7 @@ class Classifier:
             key = f"\0{self.version}"
         else:
             self.unlearn(key)
-        self.examples.add(key, vector.copy(), label)
+        return self.examples.add(key, vector.copy(), label)
 
     def unlearn(self, key: str) -> None:
         """Remove every trace of the example, if it is still stored."""
@@ -225,15 +225,14 @@ class Classifier:
 
     def _refit(self) -> Fit:
         preset, classes = self.settings.preset, len(self._classes)
-        rows = self.examples.of(*self._classes)
-        counts = np.array([self.examples.count(label) for label in self._classes])
+        members = [features.one_a_board(self.examples.of(label)) for label in self._classes]
+        rows, counts = np.concatenate(members), np.array([len(rows) for rows in members])
         y = np.repeat(np.arange(classes), counts)
-        waveforms = features.are_waveforms(rows[:: 1 + len(rows) // 64])
+        waveforms = features.are_waveforms(rows)
         projection = features.principal_components(rows, y, waveforms)
         coordinates, left_out = projection(rows)
-        envelopes, likelihoods = fit_envelopes(coordinates, left_out, y)
-        if self.settings.good in self._classes:
-            envelopes.limits[self._classes.index(self.settings.good)] *= _GOOD_LIMIT
+        good = np.array([label == self.settings.good for label in self._classes])
+        envelopes, likelihoods = fit_envelopes(coordinates, left_out, y, good)
 
         if preset == "paper":
             inputs, origin = features.paper_inputs(rows, waveforms)
@@ -262,7 +261,7 @@ class Classifier:
         for label in self._due:
             c, rows = self._classes.index(label), self.examples.of(label)
             coordinates, left_out = fit.projection(rows)
-            fit.envelopes.fit_class(c, coordinates, left_out)
+            fit.envelopes.fit_class(c, coordinates, left_out, label == self.settings.good)
             new = slice(-self._pending.pop(label), None)
             states = self._states(fit.drive, fit.bias, rows[new], coordinates[new])
             fit.rls.add(states, readout.targets(np.full(len(states), c), len(self._classes)))

@@ -12,7 +12,7 @@ _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; fault
 _FLAT = 0.02  # of the smallest class's swing
 _HELD = 0.3  # the share of a capture that must repeat its last value
 _PLATEAU = 3  # equal samples at an extreme
-_FAR = 0.2  # of the swing: an extreme nearer to the resting level is no rail
+_FAR = 0.05  # of the swing: an extreme nearer to the resting level is no rail
 _MOVES = 0.025  # of the swing: more than noise and tolerances hide
 _FINE = 1e-4  # of the swing: where values differ by so little, two seldom agree by chance
 _APART = 4.0  # a ratio of squared distances that tolerances seldom give
@@ -50,12 +50,25 @@ def railed(vector: Floats, rest: float) -> bool:
     return False
 
 
-def grazed(vector: Floats, template: Callable[[], Floats]) -> bool:
-    """Clipping too slight to be novel: an extreme repeated exactly, where the class's response moves."""
-    low, high = vector.min(), vector.max()
-    for on in (vector == low, vector == high):
-        if np.count_nonzero(on) > 1 and np.ptp(template()[on]) > _MOVES * (high - low):
-            return bool(np.diff(np.unique(vector)).min(initial=np.inf) < _FINE * (high - low))
+def grazed(samples: Floats, rest: float, expected: Callable[[], Floats]) -> bool:
+    """Clipping too slight to be novel: an extreme repeated exactly, more often than chance would have it.
+
+    `samples` are as captured, since interpolation hides a plateau. `expected` gives their class's response.
+    """
+    low, high = samples.min(), samples.max()
+    for rail in (low, high):
+        on = samples == rail
+        if (ties := np.count_nonzero(on)) < 2 or abs(rail - rest) < _FAR * (high - low):
+            continue
+        values, repeats = np.unique(samples, return_counts=True)
+        if ties <= np.median(repeats):  # every value is held, as by a slower converter
+            continue
+        steps = np.abs(np.diff(samples))
+        fine = bool(np.diff(values).min() < _FINE * (high - low))
+        plateau = bool(ties >= _PLATEAU) and _abrupt(steps[on[1:] | on[:-1]], steps)
+        moves = bool(np.ptp(expected()[on]) > _MOVES * (high - low))
+        if fine + plateau + moves >= 2:  # a coarse converter gives any one of these by chance
+            return True
     return False
 
 
@@ -101,7 +114,11 @@ def misfits(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[
         bad |= {
             int(i) for i in np.flatnonzero(gaps > _APART * np.median(gaps)) if _cut_off(rows[i], template)
         }
-    clipped = set() if may_rail else {i for i, row in enumerate(rows) if railed(row, rest)}
+    clipped = {
+        i
+        for i, row in enumerate(rows)
+        if not may_rail and (railed(row, rest) or grazed(row, rest, lambda: template))
+    }
     return sorted(bad | clipped if len(clipped) < len(rows) / 2 else bad)
 
 

@@ -1,5 +1,6 @@
 """From a raw capture to a verdict: check it, lay it on the frame, judge it, decide what may be learned."""
 
+import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -21,6 +22,8 @@ _MOST_FOUNDERS = 32  # sound or not
 _AUDITED = 16  # a class up to this size is searched for bad captures whenever it grows
 _LEAST_COVERAGE = 0.6  # of the frame's duration
 _COARSEST = 8.0  # bins a sample: with fewer samples than that, the verdict would be the model's guess
+_NEAR = 10.0  # the novelty up to which the nearest class tells what the response should have been
+_CUT_OFF = "the start of the response was cut off"
 _CLIPPED = "the capture is clipped"
 
 
@@ -63,10 +66,7 @@ class Diagnoser:
             Diagnosis("bad_capture", reason=reason) if reason else self._place(frame, fit, samples, step)
         )
         if diagnosis.verdict != "known" and frame.waveform and capture.rate_hz and not frame.rate_hz:
-            step = frame.length / len(samples)  # the examples gave no rate: they may span the same time
-            if step != 1 and not _unfit(frame, samples, step):
-                stretched = self._place(frame, fit, samples, step)
-                diagnosis = stretched if stretched.verdict == "known" else diagnosis
+            diagnosis = self._or_stretched(diagnosis, frame, fit, samples)
         doubtful = diagnosis.verdict == "unknown" or (diagnosis.verdict == "bad_capture" and not self.settled)
         if doubtful and not self._trained():  # a frame that is not settled may be the one at fault
             reason = "too few labelled responses have been learned"
@@ -141,6 +141,17 @@ class Diagnoser:
             vector = frame.cut(capture.samples, 0)
         return Diagnosis("untrained", reason="no labelled response has been learned", vector=vector)
 
+    def _or_stretched(self, diagnosis: Diagnosis, frame: Frame, fit: Fit, samples: Floats) -> Diagnosis:
+        """Where the examples gave no rate, a capture of another length may span the same time."""
+        step, missing = frame.length / len(samples), frame.length - len(samples)
+        lost_start = diagnosis.reason == _CUT_OFF and missing <= self.classifier.settings.max_shift
+        if step == 1 or lost_start or _unfit(frame, samples, step):
+            return diagnosis
+        stretched = self._place(frame, fit, samples, step)
+        nearer = stretched.judgement.novelty < diagnosis.judgement.novelty
+        better = stretched.verdict == "known" or (diagnosis.verdict == "unknown" and nearer)
+        return stretched if better else diagnosis
+
     def _place(self, frame: Frame, fit: Fit, samples: Floats, step: float) -> Diagnosis:
         """Judge the capture where it seems to start. Only one that is novel there is looked into further."""
         classifier, max_shift = self.classifier, self.classifier.settings.max_shift
@@ -149,35 +160,58 @@ class Diagnoser:
             vector = frame.cut(samples, delay)
         else:
             vector = Aligner(frame, classifier, fit, samples, step).at(delay).vector
-        diagnosis = self._judge(frame, fit, vector)
-        if diagnosis.judgement.novelty <= 1 or not frame.waveform:
+        diagnosis = self._judge(vector)
+        if not frame.waveform:
             return diagnosis
+        if diagnosis.judgement.novelty <= 1:
+            return self._unless_grazed(diagnosis, frame, fit, samples, step, delay)
         if reason := defects.miswired(vector, fit.templates()):
             return diagnosis.bad(reason)
         if max_shift:
             moved = Aligner(frame, classifier, fit, samples, step).search(max_shift)
-            there = self._judge(frame, fit, moved.vector)
-            if there.verdict != "unknown" and moved.cut_off:
-                return there.bad("the start of the response was cut off")._replace(vector=None)
-            if there.verdict != "unknown":
-                return there
-        clipped = not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest)
-        return diagnosis.bad(_CLIPPED) if clipped else diagnosis
+            there = self._judge(moved.vector)
+            if there.verdict == "known" and moved.cut_off:
+                return there.bad(_CUT_OFF)._replace(vector=None)
+            if there.verdict == "known":
+                return self._unless_grazed(there, frame, fit, samples, step, moved.delay)
+        if not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
+            return diagnosis.bad(_CLIPPED)
+        if diagnosis.judgement.novelty < _NEAR:
+            return self._unless_grazed(diagnosis, frame, fit, samples, step, delay)
+        return diagnosis
 
-    def _judge(self, frame: Frame, fit: Fit, vector: Floats) -> Diagnosis:
-        classifier = self.classifier
-        judgement, good = classifier.judge(vector), classifier.settings.good
-        if judgement.label is None or not classifier.established(judgement.label):
+    def _judge(self, vector: Floats) -> Diagnosis:
+        judgement = self.classifier.judge(vector)
+        if judgement.label is None or not self.classifier.established(judgement.label):
             return Diagnosis("unknown", judgement, "the nearest class has too few examples", vector)
         if judgement.novelty > 1:
             return Diagnosis("unknown", judgement, "the response is unlike every known class", vector)
-        grazed = (
-            judgement.label == good
-            and not frame.may_rail
-            and defects.grazed(vector, lambda: fit.templates()[classifier.classes.index(good)])
-        )
-        diagnosis = Diagnosis("known", judgement, None, vector)
-        return diagnosis.bad(_CLIPPED) if grazed else diagnosis
+        return Diagnosis("known", judgement, None, vector)
+
+    def _unless_grazed(
+        self, diagnosis: Diagnosis, frame: Frame, fit: Fit, samples: Floats, step: float, delay: float
+    ) -> Diagnosis:
+        """The diagnosis, unless the part of the capture that it rests on is slightly clipped."""
+        label = diagnosis.judgement.label
+        if frame.may_rail or label is None:
+            return diagnosis
+        first = max(math.ceil(delay / step), 0)
+        used = samples[first : int((delay + frame.length) / step)]
+
+        def expected() -> Floats:
+            template = fit.templates()[self.classifier.classes.index(label)]
+            times = (first + np.arange(len(used))) * step - delay
+            return np.asarray(np.interp(times / frame.bin, np.arange(frame.size), template))
+
+        if not defects.grazed(used, frame.rest, expected) or self._rails_by_nature(label, frame):
+            return diagnosis
+        return diagnosis.bad(_CLIPPED)
+
+    def _rails_by_nature(self, label: str, frame: Frame) -> bool:
+        """Whether this is a fault that drives the output into a rail."""
+        if label == self.classifier.settings.good:
+            return False
+        return any(defects.railed(row, frame.rest) for row in self.classifier.examples.of(label)[-_AUDITED:])
 
     def _excuses(self, label: str, vector: Floats) -> bool:
         """Whether a fault of this name might clip, invert or silence the response."""

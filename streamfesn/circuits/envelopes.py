@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from streamfesn.circuits.features import Floats, Indices, class_means
 from streamfesn.compiled import kernel
 
-FALSE_ALARMS = 0.003  # the share of known responses that may be called unknown
+FALSE_ALARMS = 0.005  # the share of known responses that may be called unknown
 _BORROWED = 1.0  # examples' worth of the other classes' shape in each class's covariance
 _THICK = 3e-3  # share of the typical class's variance added to every axis, which steadies the likelihoods
 _THIN = 5e-4  # the same for novelty, which must notice more
@@ -23,6 +24,9 @@ _TAIL = 0.1  # the share of log distances to which an exponential tail is fitted
 _PRIOR_TAIL = (0.7, 0.3)  # that tail's start and scale on simulated filters, which serve a young model
 _PRIOR_EXAMPLES = 30  # the weight of that prior
 _STRAY = 4.0  # a log distance this far above the class's median marks an example as mislabelled or damaged
+_CORE = 0.85  # of the good class; a larger group than the rest is believed to be another kind of good board
+_INTRUDER = 3.0  # as `_STRAY`, from that core: a few faults labelled good must not let others in
+_GOOD_LIMIT = 0.8  # of the limit that any other class would get: an escape costs more than a retest
 _FEWEST_TO_JUDGE = 8  # examples in a class before any is called a stray
 
 
@@ -58,13 +62,33 @@ class Envelopes(NamedTuple):
         inverses: Floats = axes * self.precisions[classes, :1] @ axes.mT
         return inverses
 
-    def fit_class(self, c: int, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """Fit one class in place. Returns its examples' left-out log likelihoods and log strangeness."""
+    def fit_class(self, c: int, coordinates: Floats, left_out: Floats, good: bool) -> tuple[Floats, Floats]:
+        """Fit one class in place. Returns its examples' left-out log likelihoods and log strangeness.
+
+        The strangeness of an intruder in the good class is NaN, so that it has no say in the limit.
+        """
+        if good and len(coordinates) >= _FEWEST_TO_JUDGE:
+            likelihoods, distances = self._against_core(c, coordinates, left_out)
+            sound = distances < np.median(distances) + _INTRUDER
+            likelihoods[sound], distances[sound] = self.fit_class(
+                c, coordinates[sound], left_out[sound], False
+            )
+            return likelihoods, np.where(sound, distances, np.nan)
         likelihoods, distances = self._fit(c, coordinates, left_out)
         if len(distances) >= _FEWEST_TO_JUDGE:
             sound = distances < np.sort(distances)[len(distances) // 2] + _STRAY
             if not sound.all():
                 likelihoods[sound], distances[sound] = self._fit(c, coordinates[sound], left_out[sound])
+        return likelihoods, distances
+
+    def _against_core(self, c: int, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
+        """Measure a class against its central examples. Left out singly, alike intruders hide each other."""
+        errors = coordinates - np.median(coordinates, axis=0)
+        core = np.argsort(np.vecdot(errors, errors))[: int(_CORE * len(errors))]
+        own = self._fit(c, coordinates[core], left_out[core])
+        likelihoods, strangeness = (both[:, c] for both in self.measure(coordinates, left_out))
+        distances = np.log(strangeness + 0.01)
+        likelihoods[core], distances[core] = own
         return likelihoods, distances
 
     def _fit(self, c: int, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
@@ -139,8 +163,13 @@ def _measure(
             strangeness[row, c] = _strangeness(major, minor + left_out[row] / slack[c])
 
 
-def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[Envelopes, Floats]:
-    """Fit every class, for `y` sorted. Also returns the left-out log likelihoods (examples, classes)."""
+def fit_envelopes(
+    coordinates: Floats, left_out: Floats, y: Indices, good: NDArray[np.bool_]
+) -> tuple[Envelopes, Floats]:
+    """Fit every class, for `y` sorted. Also returns the left-out log likelihoods (examples, classes).
+
+    `good` marks the good class, if there is one.
+    """
     (n, k), counts = coordinates.shape, np.bincount(y)
     errors = coordinates - class_means(coordinates, y)[y]
     variances = np.bincount(y, np.vecdot(errors, errors)) / np.maximum(counts - 1, 1)
@@ -165,8 +194,8 @@ def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[En
     own, distances = np.empty(n), np.empty(n)
     for c, end in enumerate(np.cumsum(counts)):
         rows = slice(end - counts[c], end)
-        own[rows], distances[rows] = envelopes.fit_class(c, coordinates[rows], left_out[rows])
-    envelopes.limits[:] = _limits(distances, y, counts)
+        own[rows], distances[rows] = envelopes.fit_class(c, coordinates[rows], left_out[rows], good[c])
+    envelopes.limits[:] = _limits(distances, y, counts) * np.where(good, _GOOD_LIMIT, 1)
     likelihoods, _ = envelopes.measure(coordinates, left_out)
     likelihoods[np.arange(n), y] = own
     return envelopes, likelihoods
@@ -174,7 +203,7 @@ def fit_envelopes(coordinates: Floats, left_out: Floats, y: Indices) -> tuple[En
 
 def _limits(distances: Floats, y: Indices, counts: Indices) -> Floats:
     """Each class's usual log strangeness, plus a margin from the tail of all classes together."""
-    usable = counts[y] > 2
+    usable = (counts[y] > 2) & ~np.isnan(distances)
     if not usable.any():
         return np.ones(len(counts))
     distances, y = distances[usable], y[usable]

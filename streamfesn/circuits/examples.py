@@ -22,13 +22,14 @@ class Examples:
     def count(self, label: str) -> int:
         return len(self.by_class.get(label, ()))
 
-    def add(self, key: str, vector: NDArray[np.float64], label: str) -> None:
-        members = self.by_class.setdefault(label, {})
-        members.pop(key, None)
+    def add(self, key: str, vector: NDArray[np.float64], label: str) -> int:
+        """Store a vector under a key that is not in use. Returns the size of its class."""
+        members = self.by_class.get(label) or self.by_class.setdefault(label, {})
         members[key] = vector
         self.labels[key] = label
         if len(self.labels) > self.capacity:
             self.trim()
+        return len(members)
 
     def trim(self) -> None:
         while len(self.labels) > self.capacity:

@@ -14,6 +14,10 @@ COMPONENTS = 24  # hold a linear circuit's responses down to the noise; more onl
 SHORTEST_WAVEFORM = 32  # fewer numbers are taken for separate measurements
 _ROUGHEST = 0.6  # mean squared step over variance: 2 for unrelated numbers, near 0 for a smooth curve
 _NOISE_MARGIN = 1.5  # noise differs between captures, and is not quite white
+_SAMPLED = 64  # rows that suffice to tell the noise, and whether they are curves
+_RETEST_NOISE = 3.0  # two captures of one board differ by twice the noise's energy
+_RETEST_SPREAD = 0.1  # and by a small share of their class's, unless noise is all there is
+_FEWEST_BOARDS, _MOST_BOARDS = 8, 200  # fewer make no envelope; among more, one left out changes little
 _FEWEST = 2  # components
 _DIRECTIONS = 8  # of the reservoir's input
 _WHITENING_FLOOR = 0.03  # share of the within-class variance added to every direction
@@ -25,8 +29,30 @@ def are_waveforms(rows: Floats) -> bool:
     """Whether the rows are curves in one unit, rather than measurements that each have their own."""
     if rows.shape[1] < SHORTEST_WAVEFORM:
         return False
+    rows = rows[:: 1 + len(rows) // _SAMPLED]
     smooth = np.mean(np.diff(rows) ** 2, axis=1) < _ROUGHEST * rows.var(axis=1)
     return bool(smooth.mean() >= 0.5)
+
+
+def one_a_board(rows: Floats) -> Floats:
+    """One class's rows, thinned to one a board if most are retests of a few, as of a set of golden boards.
+
+    A capture that is left out must take its twins with it, or the class seems tighter than it is.
+    """
+    if len(rows) < _SAMPLED or not are_waveforms(rows):
+        return rows
+    centred = rows - rows.mean(axis=0)
+    energies = np.vecdot(centred, centred)
+    radius = min(_RETEST_NOISE * _noise_variance(rows) * rows.shape[1], _RETEST_SPREAD * energies.mean())
+    left, boards = np.ones(len(rows), bool), list[int]()
+    while left.any():
+        boards.append(first := int(left.argmax()))
+        left &= energies + energies[first] - 2 * (centred @ centred[first]) > radius
+        left[first] = False
+        twins = len(rows) - np.count_nonzero(left) - len(boards)
+        if len(boards) > _MOST_BOARDS or (len(boards) >= _FEWEST_BOARDS and twins < len(boards)):
+            return rows
+    return rows[boards] if len(boards) >= _FEWEST_BOARDS else rows
 
 
 def class_means(rows: Floats, y: Indices) -> Floats:
@@ -61,7 +87,7 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool) -> Projectio
     rounding = 1e-9 * np.abs(centre)
     gain = 1 / np.where(spread > rounding + 1e-30, spread, np.where(rounding > 1e-30, 1e6 * rounding, 1.0))
     scaled *= gain
-    noise = _noise_variance(scaled[:: 1 + len(y) // 64]) if waveforms else 0.0
+    noise = _noise_variance(scaled) if waveforms else 0.0
     weights = 1 / (np.bincount(y)[y] * len(means))
     scaled *= np.sqrt(weights)[:, None]
     basis = _random_directions(len(centre))
@@ -77,7 +103,7 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool) -> Projectio
 
 def _noise_variance(rows: Floats) -> float:
     """From the median second difference, to which a smooth curve adds little."""
-    bends = np.abs(np.diff(rows, 2)).ravel()
+    bends = np.abs(np.diff(rows[:: 1 + len(rows) // _SAMPLED], 2)).ravel()
     return float(np.partition(bends, len(bends) // 2)[len(bends) // 2] / 0.6745) ** 2 / 6
 
 

@@ -25,7 +25,8 @@ RECIPES = {
 }
 _UNITS_A_CLASS = 6  # at least: 20 units cannot hold the clusters of many classes
 _EVIDENCE_FLOOR = -40.0  # a class less likely than this is simply ruled out
-_LOOK_ALIKE = 0.15  # the mean probability that two classes give each other, above which they look alike
+_LOOK_ALIKE = 0.25  # the mean probability that two classes give each other, above which they look alike
+_SWAMPED = 0.5  # the same one way only: a common class gives its rare look-alike next to nothing
 _PRIOR_BLEND = np.array([1.5, 0.6])  # weights of the readout and the envelopes, before any evidence
 _PRIOR_STRENGTH = np.array([8.0, 2.0])  # the precision of that belief, in their logarithms
 
@@ -103,7 +104,8 @@ def look_alikes(chances: Floats, y: Indices) -> NDArray[np.bool_]:
     """(classes, classes): which give each other much of their left-out probability. Each is like itself."""
     members = np.eye(chances.shape[1])[y]
     given = members.T @ chances / (members.sum(axis=0)[:, None] + 1)
-    alike: NDArray[np.bool_] = (np.sqrt(given * given.T) > _LOOK_ALIKE) | np.eye(len(given), dtype=bool)
+    mutual, swamped = np.sqrt(given * given.T) > _LOOK_ALIKE, np.maximum(given, given.T) > _SWAMPED
+    alike: NDArray[np.bool_] = mutual | swamped | np.eye(len(given), dtype=bool)
     return alike
 
 

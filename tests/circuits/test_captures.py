@@ -48,7 +48,9 @@ def test_a_good_board_that_starts_early_passes_if_the_pulse_is_whole(samples):
     rows, labels = boards(260, 2)
     station = station_of(later(rows, 8), labels)
     assert passed(ask(station, later(GOOD, 8 - samples))) >= 29
-    assert {verdict.verdict for verdict in ask(station, earlier(GOOD, samples))} == {"bad_capture"}
+    verdicts = [verdict.verdict for verdict in ask(station, earlier(GOOD, samples))]
+    assert "known" not in verdicts
+    assert verdicts.count("bad_capture") >= 29
 
 
 def test_examples_with_trigger_jitter_teach_as_well_as_steady_ones():
@@ -81,11 +83,35 @@ def test_examples_without_a_rate_are_taken_to_span_the_same_time():
     assert passed(ask(station, good_boards(30, length=512, rate_hz=2 * RATE_HZ), 2 * RATE_HZ)) >= 29
     assert passed(ask(station, GOOD)) >= 29
     assert passed(ask(station, GOOD[:, :128])) == 0
+    assert "known" not in {verdict.verdict for verdict in ask(station, boards(65, 4)[0][:, 2:])}
 
 
-def test_slight_clipping_does_not_pass_as_a_good_board():
-    clipped = GOOD.clip(min=GOOD[:, 1:2] + 0.01)
-    assert passed(ask(station_of(good_boards(30, 9), ["NF"] * 30), clipped)) == 0
+@pytest.mark.parametrize("share", [0.5, 0.6, 0.7, 0.8, 0.9])
+@pytest.mark.parametrize("side", ["low", "high"])
+@pytest.mark.parametrize("late", [0, 3])
+def test_a_good_board_clipped_at_any_level_does_not_pass(share, side, late):
+    low, high = GOOD.min(axis=1, keepdims=True), GOOD.max(axis=1, keepdims=True)
+    clipped = later(GOOD.clip(min=share * low) if side == "low" else GOOD.clip(max=share * high), late)
+    for station in (trained(), station_of(good_boards(30, 9), ["NF"] * 30)):
+        assert passed(ask(station, clipped)) == 0
+
+
+@pytest.mark.parametrize("label", ["NF", "R4_up"])
+def test_two_clipped_samples_teach_nothing(label):
+    station, rows = trained(), boards(20, 7, label)[0]
+    verdicts = teach(station, rows.clip(min=rows[:, 1:2] + 0.01), [label] * 20)
+    assert {verdict.verdict for verdict in verdicts} == {"bad_capture"}
+    assert station.stats().examples == 520
+
+
+def test_a_peak_cut_off_before_the_noise_is_not_taken_for_a_delay():
+    noise = np.random.default_rng(0).normal(0, 0.003, GOOD.shape)
+    assert passed(ask(trained(), GOOD.clip(min=0.7 * GOOD.min(axis=1, keepdims=True)) + noise)) == 0
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_samples_held_at_a_higher_rate_are_not_taken_for_clipping(times):
+    assert passed(ask(trained(), GOOD.repeat(times, axis=1), times * RATE_HZ)) >= 29
 
 
 @pytest.mark.parametrize("step", [1 / 256, 1e-3, 1e-4])

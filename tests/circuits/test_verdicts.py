@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamfesn.circuits.classifier import Classifier
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.circuits.station import Station
 from streamfesn.simulate.circuits import FAULTS, OTHER_FAULTS
@@ -51,6 +52,28 @@ def test_look_alikes_are_candidates_together_at_about_even_odds():
     assert all(verdict.candidates == ["C1_up"] for verdict in ask(trained(), boards(20, 22, "C1_up")[0]))
 
 
+def test_a_rare_look_alike_of_a_common_class_is_among_the_candidates():
+    station, (rows, labels) = station_of(*boards(600, 38, *DISTINCT)), boards(25, 39, "R4_down")
+    teach(station, rows[:5], labels[:5])
+    assert all(set(verdict.candidates) >= LOOK_ALIKES for verdict in ask(station, rows[5:]))
+
+
+def test_classes_that_merely_overlap_are_no_look_alikes():
+    y = np.arange(400) % 2
+    model = Classifier()
+    model.learn_many(
+        np.random.default_rng(0).normal(size=(400, 3)) + y[:, None] * 1.2, y.astype(str).tolist()
+    )
+    assert model.look_alikes() == []
+
+
+@pytest.mark.parametrize("noise", [0, 0.005])
+def test_many_retests_of_a_few_golden_boards_do_not_narrow_the_good_class(noise):
+    rng = np.random.default_rng(0)
+    rows = good_boards(25, 24)[rng.integers(25, size=500)] + rng.normal(0, noise, (500, 256))
+    assert passed(ask(station_of(rows, ["NF"] * 500), good_boards(200))) >= 192
+
+
 def test_confidence_matches_accuracy_on_noisy_captures():
     rows, labels = boards(2000, 23, snr_db=5)
     verdicts = ask(station_of(rows[:650], labels[:650]), rows[650:])
@@ -64,7 +87,7 @@ def test_confidence_matches_accuracy_on_noisy_captures():
 @pytest.mark.parametrize("seen", [15, 100])
 def test_from_good_boards_alone_good_ones_pass_and_faulty_ones_are_unknown(seen):
     station = station_of(good_boards(seen, 24), ["NF"] * seen)
-    assert passed(ask(station, good_boards(200))) >= 194
+    assert passed(ask(station, good_boards(200))) >= 192
     faulty = ask(station, boards(240, 25, *FAULTS)[0])
     assert sum(verdict.verdict == "unknown" for verdict in faulty) >= 235
 
@@ -103,6 +126,21 @@ def test_a_few_mislabelled_faults_do_not_open_the_good_class():
     station = station_of(good_boards(100, 33), ["NF"] * 100)
     teach(station, [*boards(2, 34, "C1_down", "R2_up")[0], *good_boards(100, 35)], ["NF"] * 102)
     assert passed(ask(station, boards(60, 36, "C1_down", "R2_up")[0])) == 0
+
+
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_a_few_good_boards_captured_at_a_wrong_gain_do_not_let_faults_of_gain_pass(gain):
+    rows = good_boards(80, 33)
+    rows[20:25] *= gain
+    station = station_of(rows, ["NF"] * 80)
+    assert passed(ask(station, np.vstack([good_boards(30) * 0.5, good_boards(30) * 2]))) == 0
+    assert passed(ask(station, good_boards(100))) >= 97
+
+
+def test_a_second_kind_of_good_board_passes_once_it_is_common():
+    rows = good_boards(120, 33)
+    rows[60::2] *= 2
+    assert passed(ask(station_of(rows, ["NF"] * 120), good_boards(30) * 2)) >= 27
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
