@@ -1,4 +1,4 @@
-"""How inner loops are compiled."""
+"""How inner loops are compiled. None allocates, so none need count references."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
@@ -12,19 +12,28 @@ Record: TypeAlias = Any  # one element of a structured array, whose fields numba
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they use vector instructions, but NaN still means a missing hour.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_FAST = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
+    compiler = njit(cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
+    return cast(_Function, compiler(function))
 
 
 def kernel(function: _Function) -> _Function:
-    """A loop that is called from Python. It allocates nothing, so it need not count references."""
-    return cast(_Function, njit(**_OPTIONS, _nrt=False, no_cfunc_wrapper=True)(function))
+    """A loop that is called from Python."""
+    return _compile(function, fastmath=_FAST)
 
 
 def step(function: _Function) -> _Function:
     """A part of a kernel."""
-    return cast(
-        _Function,
-        njit(**_OPTIONS, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)(
-            function
-        ),
-    )
+    return _compile(function, fastmath=_FAST, no_cpython_wrapper=True, forceinline=True)
+
+
+def exact_kernel(function: _Function) -> _Function:
+    """A kernel whose arithmetic stays as it is written."""
+    return _compile(function)
+
+
+def exact_step(function: _Function) -> _Function:
+    return _compile(function, no_cpython_wrapper=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfesn.compiled import exact_kernel, exact_step
 from streamfesn.formats.feed import FeedSettings
 from streamfesn.formats.rolling.hourly import MOST_ERASED, TRUSTED, add_hourly, retract
 from streamfesn.formats.rolling.layout import (
@@ -18,9 +19,7 @@ from streamfesn.formats.rolling.layout import (
     STORE,
     SUM,
     Fate,
-    compiled,
     erase,
-    kernel,
 )
 from streamfesn.formats.rolling.parts import add_part, begin_parts, open_hours
 from streamfesn.state.archive import State
@@ -150,7 +149,7 @@ class Rollup:
         return self._stores["store"] if len(self._stores) else None
 
 
-@kernel
+@exact_kernel
 def _add(jobs: Any, log: Any, cells: Any, stores: Any, rows: Any, ts: Any, values: Any, fate: Any) -> bool:
     """Returns whether it stopped early, for a longer log or one more store."""
     job = jobs[0]
@@ -189,7 +188,7 @@ def _add(jobs: Any, log: Any, cells: Any, stores: Any, rows: Any, ts: Any, value
     return False
 
 
-@compiled
+@exact_step
 def _disown(job: Any, log: Any, cell: Any) -> None:
     """Erase what the first of some rapid readings were taken for."""
     if cell.trust < TRUSTED:
@@ -198,7 +197,7 @@ def _disown(job: Any, log: Any, cell: Any) -> None:
         erase(job, log, cell.last - HOUR * job.end)
 
 
-@kernel
+@exact_kernel
 def _incomplete(jobs: Any, cells: Any, stores: Any) -> int:
     count = 0
     for cell in cells:
@@ -207,7 +206,7 @@ def _incomplete(jobs: Any, cells: Any, stores: Any) -> int:
     return count
 
 
-@kernel
+@exact_kernel
 def _is_in_order(rows: Any, ts: Any) -> bool:
     """Whether the readings come by time, or by cell and then time."""
     by_time = by_cell = True

@@ -1,8 +1,6 @@
-import json
 import sqlite3
 from contextlib import closing
 
-import msgspec
 import numpy as np
 import pytest
 
@@ -15,29 +13,15 @@ from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import StoreError
 from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.message import Message
 from streamfesn.traffic.settings import ForecastSettings
-from tests.support.engine import NOW
 from tests.support.traffic import history, singly
+from tests.support.worker import deliver, work
 
 
 def opened(folder, **stream):
     folder.mkdir(exist_ok=True)
     prepare(folder)
     return Worker(folder, EngineSettings(streams={"traffic": StreamSettings(**stream)}))
-
-
-def deliver(worker, pairs):
-    messages = [Message(topic, json.dumps(payload).encode(), NOW) for topic, payload in pairs]
-    worker.inbox.append(msgspec.msgpack.encode(messages), len(messages))
-
-
-def work(worker, pairs=()):
-    if pairs:
-        deliver(worker, pairs)
-    while worker.step():
-        pass
-    return worker
 
 
 def forecasts(worker):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from streamfesn.compiled import exact_step
 from streamfesn.formats.rolling.layout import (
     HOUR,
     JITTER,
     SAME,
     Fate,
-    compiled,
     erase,
     give,
     misfit,
@@ -23,7 +23,7 @@ _DOUBTED = 5  # three off-grid readings with hardly an hourly one between them
 MOST_ERASED = 2048  # hours: more than a fleet keeps
 
 
-@compiled
+@exact_step
 def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
     """Returns PART, with nothing changed, if the reading shows that the cell reports in parts."""
     if cell.stamps[0] == 0:
@@ -67,7 +67,7 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
     return Fate.HOUR
 
 
-@compiled
+@exact_step
 def retract(job: Any, log: Any, cell: Any) -> None:
     """Erase every hour that the cell gave from one reading."""
     if cell.first:
@@ -76,13 +76,13 @@ def retract(job: Any, log: Any, cell: Any) -> None:
     cell.first = cell.last = 0
 
 
-@compiled
+@exact_step
 def _give_whole(job: Any, log: Any, cell: Any, hour: int, value: float) -> None:
     widen(cell, hour)
     give(job, log, hour - HOUR * job.end, value)
 
 
-@compiled
+@exact_step
 def _anchor(job: Any, cell: Any, ts: int) -> None:
     """A stamp on a quarter hour is a time zone's hour. Any other is a collector's delay."""
     off_quarter = misfit(ts, HOUR // 4)
@@ -90,12 +90,12 @@ def _anchor(job: Any, cell: Any, ts: int) -> None:
     set_phase(cell, ts)
 
 
-@compiled
+@exact_step
 def set_phase(cell: Any, ts: int) -> None:
     cell.phase = (ts - cell.grid + JITTER) % HOUR - JITTER
 
 
-@compiled
+@exact_step
 def _follow(cell: Any, drift: int) -> None:
     """Keep up with a collector that sleeps an hour between runs, and so creeps round the clock."""
     cell.phase += int(drift / 4)
@@ -103,7 +103,7 @@ def _follow(cell: Any, drift: int) -> None:
         cell.phase %= HOUR
 
 
-@compiled
+@exact_step
 def _has_moved(cell: Any, ts: int) -> bool:
     """Whether this reading and the one an hour before agree on a new time within the hour.
 
@@ -115,7 +115,7 @@ def _has_moved(cell: Any, ts: int) -> bool:
     return bool(was_off and abs(ts - before - HOUR) <= JITTER and not may_be_parts)
 
 
-@compiled
+@exact_step
 def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     """Adopt the new time, give the reading before this one, and return this one's hour."""
     before = signed(cell.stamps[0])
@@ -132,13 +132,13 @@ def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     return int(hour + HOUR)
 
 
-@compiled
+@exact_step
 def _is_a_period(gap: int) -> bool:
     """Whether two stamps this far apart are two periods, and not one period stamped twice."""
     return gap > JITTER - 2 * SAME or gap % 60 == 0
 
 
-@compiled
+@exact_step
 def _is_crowded(cell: Any, ts: int) -> bool:
     """Whether the latest stamps are closer than an hourly cell's, even with one stray among them."""
     halves = 0
@@ -153,7 +153,7 @@ def _is_crowded(cell: Any, ts: int) -> bool:
     return halves == 3
 
 
-@compiled
+@exact_step
 def _weigh(cell: Any, ts: int, fits: bool) -> None:
     cell.doubt = max(cell.doubt - 1, 0) if fits else min(cell.doubt + 2, _DOUBTED)
     gap = abs(ts - cell.stamps[0])
@@ -163,7 +163,7 @@ def _weigh(cell: Any, ts: int, fits: bool) -> None:
         cell.trust = 0
 
 
-@compiled
+@exact_step
 def _remember(cell: Any, ts: int, value: float) -> None:
     oldest = signed(cell.stamps[2])
     cell.strays += oldest > 0 and abs(misfit(oldest - cell.grid - cell.phase, HOUR)) > JITTER

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
+
+from streamfesn.compiled import exact_step
 
 HOUR = 3600
 SAME = 30  # stamps less than half the shortest period apart mark the same period
@@ -73,24 +74,8 @@ JOB = np.dtype(  # the settings of one call, and how far it has come
 
 EVENT = np.dtype([("value", "f8"), ("hour", "u4"), ("row", "i4"), ("source", "i4"), ("erases", "?")], True)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-# Nothing here allocates, so references need no counting; that and the missing wrappers halve compilation.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-
-def kernel(function: _Function) -> _Function:
-    """A loop that Python calls."""
-    return cast(_Function, numba.njit(**_OPTIONS)(function))
-
-
-def compiled(function: _Function) -> _Function:
-    """A step that only compiled code calls."""
-    return cast(_Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
-
-
-@compiled
+@exact_step
 def give(job: Any, log: Any, hour: int, value: float) -> None:
     """Log a complete hour of the current cell."""
     event = log[job.events]
@@ -98,21 +83,21 @@ def give(job: Any, log: Any, hour: int, value: float) -> None:
     job.events += 1
 
 
-@compiled
+@exact_step
 def erase(job: Any, log: Any, hour: int) -> None:
     """Log that an hour given earlier was not complete after all."""
     give(job, log, hour, np.nan)
     log[job.events - 1].erases = True
 
 
-@compiled
+@exact_step
 def widen(span: Any, hour: int) -> None:
     """Stretch the span of a cell or a store over `hour`."""
     span.first = min(span.first, hour) if span.first else hour
     span.last = max(span.last, hour)
 
 
-@compiled
+@exact_step
 def misfit(seconds: int, period: int) -> int:
     """How far `seconds` is from the nearest whole number of periods, signed."""
     return (seconds + period // 2) % period - period // 2

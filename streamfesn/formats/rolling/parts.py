@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamfesn.compiled import exact_step
 from streamfesn.formats.rolling.hourly import CERTAIN, TRUSTED, retract, set_phase
 from streamfesn.formats.rolling.layout import (
     CAPACITY,
@@ -19,7 +20,6 @@ from streamfesn.formats.rolling.layout import (
     MEAN,
     SAME,
     Fate,
-    compiled,
     erase,
     give,
     misfit,
@@ -34,7 +34,7 @@ _RUN_BEFORE, _RUN_UNPROVEN, _RUN_PROVEN = 2, 4, 8
 _RUN_FOR_GOOD = 24  # single readings, after which the cell is hourly again and its parts are let go
 
 
-@compiled
+@exact_step
 def begin_parts(job: Any, log: Any, cell: Any, store: Any, ts: int) -> None:
     """Take the readings that an hourly cell remembers as parts. `ts` is the stamp about to be added."""
     store.count = store.proof = store.first = store.last = store.dropped = store.whole = 0
@@ -52,7 +52,7 @@ def begin_parts(job: Any, log: Any, cell: Any, store: Any, ts: int) -> None:
     _judge_all(job, log, cell, store)
 
 
-@compiled
+@exact_step
 def add_part(job: Any, log: Any, cell: Any, store: Any, ts: int, value: float) -> Fate:
     if store.count == CAPACITY:
         _evict(job, cell, store)
@@ -95,7 +95,7 @@ def add_part(job: Any, log: Any, cell: Any, store: Any, ts: int, value: float) -
     return fate
 
 
-@compiled
+@exact_step
 def open_hours(job: Any, cell: Any, store: Any, until: int) -> int:
     """How many hours, last touched by `until`, hold a value and were not given."""
     count = start = 0
@@ -109,25 +109,25 @@ def open_hours(job: Any, cell: Any, store: Any, until: int) -> int:
     return count
 
 
-@compiled
+@exact_step
 def _is_proven(job: Any, store: Any) -> bool:
     return bool(job.parts or store.proof >= _PROVEN)
 
 
-@compiled
+@exact_step
 def _is_same(job: Any, cell: Any, store: Any, gap: int) -> bool:
     """Whether stamps this far apart mark one part. A whole minute may be a shorter period beginning."""
     return gap < SAME or (gap % 60 != 0 and gap < HOUR // 10 // cell.parts and _is_proven(job, store))
 
 
-@compiled
+@exact_step
 def _hour(job: Any, cell: Any, ts: int) -> int:
     period = HOUR // cell.parts
     moment = ts + max(SAME - 1, period // 10) + (HOUR - period) * job.end  # a stamp may be a little early
     return int(moment - (moment - cell.grid) % HOUR)
 
 
-@compiled
+@exact_step
 def _position(store: Any, ts: int) -> int:
     i: int = store.count
     while i and store.stamps[i - 1] >= ts:
@@ -135,7 +135,7 @@ def _position(store: Any, ts: int) -> int:
     return i
 
 
-@compiled
+@exact_step
 def _group(job: Any, cell: Any, store: Any, i: int) -> tuple[int, int]:
     """The range of the parts in the same hour as part `i`."""
     hour, start, stop = _hour(job, cell, store.stamps[i]), i, i + 1
@@ -146,14 +146,14 @@ def _group(job: Any, cell: Any, store: Any, i: int) -> tuple[int, int]:
     return start, stop
 
 
-@compiled
+@exact_step
 def _copy(store: Any, source: int, target: int) -> None:
     store.stamps[target], store.values[target] = store.stamps[source], store.values[source]
     store.former[target], store.given[target] = store.former[source], store.given[source]
     store.touched[target] = store.touched[source]
 
 
-@compiled
+@exact_step
 def _insert(job: Any, cell: Any, store: Any, i: int, ts: int, value: float) -> None:
     for k in range(store.count, i, -1):
         _copy(store, k - 1, k)
@@ -163,7 +163,7 @@ def _insert(job: Any, cell: Any, store: Any, i: int, ts: int, value: float) -> N
     store.given[i] = cell.first <= hour <= cell.last and not store.first <= hour <= store.dropped
 
 
-@compiled
+@exact_step
 def _evict(job: Any, cell: Any, store: Any) -> None:
     """Drop a quarter of the parts, in whole hours, those longest untouched."""
     until, high = 0, signed(store.clock)
@@ -183,7 +183,7 @@ def _evict(job: Any, cell: Any, store: Any) -> None:
     store.count = kept
 
 
-@compiled
+@exact_step
 def _parts_at(gap: int) -> int:
     """The parts in an hour at a period of `gap` seconds; 0 if that divides no hour."""
     if not SAME <= gap < HOUR:
@@ -192,7 +192,7 @@ def _parts_at(gap: int) -> int:
     return 60 // minutes if 60 % minutes == 0 else 0
 
 
-@compiled
+@exact_step
 def _refine(job: Any, log: Any, cell: Any, store: Any, i: int) -> None:
     """Adopt a shorter period: on one gap beside part `i`, or on two in a row once the period is settled."""
     parts = before = 0
@@ -209,7 +209,7 @@ def _refine(job: Any, log: Any, cell: Any, store: Any, i: int) -> None:
         _judge_all(job, log, cell, store)
 
 
-@compiled
+@exact_step
 def _retract_rolled(job: Any, log: Any, cell: Any, store: Any) -> None:
     """Erase the hours that were made up under a period that has proved wrong."""
     for k in range(store.count):
@@ -219,7 +219,7 @@ def _retract_rolled(job: Any, log: Any, cell: Any, store: Any) -> None:
     store.proof = store.first = store.last = 0
 
 
-@compiled
+@exact_step
 def _is_astray(cell: Any, store: Any, i: int) -> bool:
     """Whether part `i` is out of step with both of the parts before it."""
     period = HOUR // cell.parts
@@ -229,7 +229,7 @@ def _is_astray(cell: Any, store: Any, i: int) -> bool:
     return i > 0
 
 
-@compiled
+@exact_step
 def _rolled(job: Any, store: Any, start: int, stop: int, skip: int) -> tuple[int, float]:
     """The number of parts, but for `skip`, and their hour's value; 0 parts unless they are evenly spaced."""
     parts = stop - start - (skip >= 0)
@@ -246,7 +246,7 @@ def _rolled(job: Any, store: Any, start: int, stop: int, skip: int) -> tuple[int
     return parts, total / parts if job.how == MEAN else total
 
 
-@compiled
+@exact_step
 def _judge_all(job: Any, log: Any, cell: Any, store: Any) -> None:
     start = 0
     while start < store.count and cell.parts:
@@ -255,7 +255,7 @@ def _judge_all(job: Any, log: Any, cell: Any, store: Any) -> None:
         start = stop
 
 
-@compiled
+@exact_step
 def _judge(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, changed: bool) -> None:
     """Give the hour of a range of parts if it is complete, and erase it if it no longer is."""
     parts, value = _rolled(job, store, start, stop, -1)
@@ -277,13 +277,13 @@ def _judge(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, cha
         _mark(store, start, stop, 0)
 
 
-@compiled
+@exact_step
 def _mark(store: Any, start: int, stop: int, parts: int) -> None:
     for k in range(start, stop):
         store.given[k] = parts
 
 
-@compiled
+@exact_step
 def _settle(
     job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, parts: int, value: float, news: bool
 ) -> None:
@@ -303,7 +303,7 @@ def _settle(
     _mark(store, start, stop, parts)
 
 
-@compiled
+@exact_step
 def _is_alike(job: Any, cell: Any, store: Any, i: int, parts: int, stamp: int) -> bool:
     """Whether the hour of part `i` has `parts` even parts, the first at the same time as `stamp`."""
     start, stop = _group(job, cell, store, i)
@@ -311,7 +311,7 @@ def _is_alike(job: Any, cell: Any, store: Any, i: int, parts: int, stamp: int) -
     return stop - start == parts and in_step and _rolled(job, store, start, stop, -1)[0] == parts
 
 
-@compiled
+@exact_step
 def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, changed: bool) -> bool:
     """Give an hour with too few parts, and its like on either side, if they make a long enough run."""
     parts, stamp, low, high = stop - start, signed(store.stamps[start]), start, stop
