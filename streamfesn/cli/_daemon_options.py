@@ -38,10 +38,8 @@ def as_the_stream_reads(
 ) -> tuple["StreamSettings", FileOptions]:
     """A stream's settings, and `options` with its zone, roll-up and minimum where no flag says otherwise."""
     streams = settings.engine.streams
-    stream = streams.get(name or DEFAULT_STREAM)
-    if stream is None and context.params.get("config"):
+    if (stream := streams.get(name or DEFAULT_STREAM)) is None:
         raise InputError(f"there is no stream {name!r}; the streams are {', '.join(streams)}")
-    stream = stream or streams[DEFAULT_STREAM]
     source = context.get_parameter_source("timezone")
     return stream, replace(
         options,

@@ -66,7 +66,8 @@ def command(
         topic = topics.response(circuit or _circuit_of(files[0]))
         payloads, count, summary = map(response_payload, waves), len(waves), f"{len(waves):,} responses"
     else:
-        _, options = as_the_stream_reads(context, options, settings, stream)
+        if stream is None or stream in settings.engine.streams:  # the daemon's config need not be at hand
+            _, options = as_the_stream_reads(context, options, settings, stream)
         readings = read_traffic(files, options)
         if dry_run:
             write_readings(sys.stdout, readings)
