@@ -3,14 +3,16 @@
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.speed.report import against, heading, row
 from tests.support.live import ROOT, STREAMFESN
 from tests.support.traffic import history, write_history
 
-LAST = 168
+ORIGINS = {"every hour": 10**6, "the last week": 168}
 
 
 def seconds(*command):
@@ -20,7 +22,7 @@ def seconds(*command):
 
 
 def run(data):
-    heading("Backtest, whole process: seconds", "History", "streamfesn", "A SNARIMAX loop")
+    heading("Backtest, whole process: seconds", "History", "Origins", "streamfesn", "A SNARIMAX loop")
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         files = {"1,000 cells × 8 weeks": write_history(folder / "fleet.csv", history(1000, 8 * 168, seed=7))}
@@ -29,9 +31,8 @@ def run(data):
         seconds(
             *STREAMFESN, "backtest", write_history(folder / "small.csv", history(3, 400))
         )  # it compiles once
-        for name, file in files.items():
-            ours = seconds(*STREAMFESN, "backtest", file, "--last", LAST, "--forecasts", folder / "ours.csv")
-            theirs = seconds(
-                sys.executable, "-m", "benchmarks.speed.peer_backtest", file, LAST, folder / "peer.csv"
-            )
-            row(name, ours, against(theirs, ours))
+        for (name, file), (origins, last) in product(files.items(), ORIGINS.items()):
+            command = *STREAMFESN, "backtest", file, "--last", last, "--forecasts", folder / "out.csv"
+            ours = median(seconds(*command) for _ in range(3))
+            peer = sys.executable, "-m", "benchmarks.speed.peer_backtest", file, last, folder / "out.csv"
+            row(name, origins, ours, against(seconds(*peer), ours))

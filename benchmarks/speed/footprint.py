@@ -5,11 +5,13 @@ import time
 from statistics import median
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from benchmarks.speed import rig
 from benchmarks.speed.report import heading, row
-from tests.support.live import Subscriber, cli, wait_for
+from tests.support.live import Subscriber, cli, program, wait_for
 from tests.support.traffic import singly
+from tests.web.conftest import OFFLINE
 
 CELLS = 100_000
 KILLED_AFTER = 12  # hours: about the longest journal before a snapshot is due
@@ -54,6 +56,15 @@ def trickle(fleet):
     return (written(fleet) - before) / 1000
 
 
+def page_seconds(url):
+    """From navigating in a new tab to the first chart drawn."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+        for _ in range(5):
+            with browser.new_page() as page:
+                yield seconds(lambda: (page.goto(url), page.locator(".plot svg").first.wait_for()))  # noqa: B023
+
+
 def run(data):
     heading("Footprint", "Measure", "Result")
     with rig.ours(CELLS, "publish_rate = 50_000") as fleet:
@@ -73,6 +84,7 @@ def run(data):
         time.sleep(6)
         row(f"Memory at {CELLS:,} cells, bytes a cell", (memory(fleet) - base) / CELLS)
         row("A scrape, ms", 1e3 * median(seconds(lambda: daemon.get("/metrics")) for _ in range(21)))
+        row("The status page in Chromium, ms", 1e3 * median(page_seconds(daemon.url)))
 
         row("A clean stop, s", seconds(daemon.stop))
         row("From there to ready, s", seconds(daemon.start))

@@ -19,5 +19,5 @@ with target.open("w") as out:
         peer = snarimax()
         for remaining, (ts, value) in zip(range(len(readings) - 1, -1, -1), readings, strict=True):
             peer.learn(value)
-            if 0 < remaining <= last:
+            if 0 < remaining <= last and peer.seen > 25:
                 out.writelines(f"{cell},{ts},{h},{y:.5g}\n" for h, y in enumerate(peer.model.forecast(24), 1))

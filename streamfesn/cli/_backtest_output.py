@@ -1,6 +1,7 @@
 """What `backtest` shows and writes: the progress bar, the tables and the file of forecasts."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,21 +34,24 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
 
 
 class ForecastFile:
-    """Writes `cell,origin,h,yhat,lower,upper` as the forecasts are made."""
+    """Writes `cell,origin,h,yhat,lower,upper` as the forecasts are made, on another core if there is one."""
 
     def __init__(self, path: Path, names: list[str]) -> None:
         self._file = path.open("w", encoding="utf-8", newline="")
         self._names = names
         self._waiting: list[tuple[NDArray[np.generic], ...]] = []
         self._rows = 0
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         write_csv(self._file, ["cell", "origin", "h", "yhat", "lower", "upper"], [])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._file:
+        with self._file, self._writer:
             self._flush()
+            self._await_write()
 
     def add(self, cells: NDArray[np.int32], forecasts: Forecasts) -> None:
         self._waiting.append((cells, *forecasts))
@@ -58,8 +62,16 @@ class ForecastFile:
     def _flush(self) -> None:
         if not self._waiting:
             return
-        cells, origin, yhat, lower, upper = map(np.concatenate, zip(*self._waiting, strict=True))
+        self._await_write()
+        self._writing = self._writer.submit(self._write, self._waiting)
         self._waiting, self._rows = [], 0
+
+    def _await_write(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _write(self, blocks: list[tuple[NDArray[Any], ...]]) -> None:
+        cells, origin, yhat, lower, upper = map(np.concatenate, zip(*blocks, strict=True))
         horizon = yhat.shape[1]
         present, codes = np.unique(cells, return_inverse=True)
         columns: dict[str, NDArray[Any] | Names] = {

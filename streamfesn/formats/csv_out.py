@@ -37,7 +37,7 @@ def write_columns(file: TextIO, columns: Mapping[str, NDArray[Any] | Names], hea
         write_csv(file, list(columns), [])
     frame = pl.DataFrame({name: _series(column) for name, column in columns.items()})
     for part in frame.iter_slices(_ROWS_AT_ONCE):
-        file.write(part.write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%SZ"))
+        file.write(part.write_csv(include_header=False))
 
 
 def write_readings(file: TextIO, readings: Readings) -> None:
@@ -50,7 +50,9 @@ def _series(column: NDArray[Any] | Names) -> pl.Series:
     if isinstance(column, Names):
         return pl.Series([guarded(name) for name in column.names], dtype=pl.String).gather(column.codes)
     if column.dtype.kind == "M":
-        return pl.Series(column.astype("datetime64[ms]"))
+        times = pl.Series(column.astype("datetime64[ms]")).rle().struct.unnest()  # each run is spelt once
+        runs = np.repeat(np.arange(len(times), dtype=np.uint32), times["len"].to_numpy())
+        return times["value"].dt.strftime("%Y-%m-%dT%H:%M:%SZ").gather(runs)
     if column.dtype.kind in "OU":
         return pl.Series([guarded(text) for text in column.tolist()], dtype=pl.String)
     return pl.Series(column, nan_to_null=True)
