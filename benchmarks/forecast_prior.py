@@ -16,7 +16,7 @@ from streamfesn.reservoir.fesn import rule_weights
 from streamfesn.reservoir.fuzzy import FuzzyRules
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic import inputs, network, prior
-from streamfesn.traffic.history import FRESH, History
+from streamfesn.traffic.history import FRESH, LATE, History
 from streamfesn.traffic.readouts import BINS, Readouts
 from streamfesn.traffic.settings import MAX_HORIZON, RULES, UNITS, ForecastSettings
 from streamfesn.traffic.shared import SharedModel
@@ -43,7 +43,7 @@ def simulated_network(rng, start):
 
     clean = simulated_traffic(CELLS, HOURS, int(rng.integers(2**31)), start, noise=0, events=0)
     daily = np.tile(clean.reshape(-1, 24, CELLS).mean(axis=0), (HOURS // 24, 1))
-    week = rng.uniform(0, 1) * rng.uniform(0.3, 1.6, CELLS)
+    week = 2 * rng.uniform(0, 1) ** 2 * rng.uniform(0.3, 1.6, CELLS)  # mostly mild, at times very strong
     shape = (week * np.log(clean) + (1 - week) * np.log(daily)) * rng.uniform(0.5, 1.4)
     shape -= shape.mean(axis=0)
 
@@ -89,7 +89,13 @@ def lessons(networks, settings, known):
         history.tally["pause"] = 2**62
         size = traffic.size
         history.admit(
-            readings, 0, np.empty(size, np.uint8), np.empty(size, np.int64), 0, np.empty(size, FRESH)
+            readings,
+            0,
+            np.empty(size, np.uint8),
+            np.empty(size, np.int64),
+            0,
+            np.empty(size, FRESH),
+            np.empty(0, LATE),
         )
         made = SharedModel(settings, history, known).examples(np.arange(CELLS))[::5]
         values = history.at(made["row"], made["target"])

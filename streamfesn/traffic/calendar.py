@@ -13,6 +13,7 @@ WEEK = 168
 LAST_HOUR = 2**32 // 3600  # early in 2106
 WEEKEND = 5 * DAY  # the first slot of the days off
 _PAGE = 2048  # hours worked out at a time
+_FEW = 16  # origins that are quicker looked up one by one
 
 
 class Calendar:
@@ -39,7 +40,9 @@ class Calendar:
 
     def cover_all(self, origins: Array) -> None:
         pages = origins // _PAGE
-        for page in pages[np.flatnonzero(np.diff(pages, prepend=-1))].tolist():
+        if len(pages) > _FEW:
+            pages = np.append(pages[0], pages[1:][pages[1:] != pages[:-1]])
+        for page in pages.tolist():
             self.cover(page * _PAGE)
 
     def _slot(self, hour: int) -> int:

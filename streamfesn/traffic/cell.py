@@ -61,6 +61,7 @@ CELL = np.dtype(
         ("daily", "f4"),  # and with the half day before
         ("rough", "f4"),  # their size of late
         ("change", "f4"),  # the size of what the hour before does not explain
+        ("contrast", "f4"),  # from 0 to 1: how surely its days off differ from its workdays
         ("zeros", "f4"),  # the share of readings that are zero
         ("trust", "f4", (OPINIONS,)),
         ("moment", "f4", (OPINIONS,)),
@@ -72,6 +73,7 @@ CELL = np.dtype(
         ("last", "f4", (DAY,)),  # yesterday's roots over `jump`, likewise
         ("noise", "f4", (DAY,)),  # each hour's error over `error`
         ("miss", "f4", (DAY,)),  # yesterday's misses, unclipped
+        ("guessed", "f4", (DAY,)),  # and its first guesses, as roots over `jump`, in case of a correction
         ("kind", "f4", (2 * DAY,)),  # the shape of a workday, then of a day off
         ("block", "f4", (WEEK // BLOCK_HOURS,)),  # how each quarter of a weekday differs from its kind
         ("slot", "f4", (WEEK,)),  # and each hour of the week
@@ -146,9 +148,10 @@ def first_guess(cell: Record, days: int, view: Record) -> None:
     growth = cell.growth * f32(days) / (mean + floor)
     since_yesterday = cell.jump / cell.level
     since_last_week = (cell.this_week + TINY) / ((cell.last_week + TINY) * cell.level)
+    kind_shrink = _KIND_SHRINK * (ONE - cell.contrast) + TINY
     for i in range(LANES):
         day, seen = view.day[i], view.kind_n[i]
-        by_kind = (view.kind[i] - day) * seen / (seen + _KIND_SHRINK)
+        by_kind = (view.kind[i] - day) * seen / (seen + kind_shrink)
         by_slot = view.slot[i] * view.slot_n[i] / (view.slot_n[i] + _SLOT_SHRINK)
         shape = max(day + by_kind + _SLOT_SHARE * by_slot, ZERO)
         unit = max(

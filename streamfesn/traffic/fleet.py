@@ -13,7 +13,7 @@ from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.drift import Drift
-from streamfesn.traffic.history import FRESH, KEPT_HOURS, History, Outcome
+from streamfesn.traffic.history import FRESH, KEPT_HOURS, LATE, History, Outcome
 from streamfesn.traffic.model import model_for
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
 from streamfesn.traffic.settings import ForecastSettings
@@ -117,10 +117,12 @@ class Fleet(Saveable):
         expected.fill(np.nan)
         surprise.fill(np.nan)
         done = count = 0
-        any_due, before = False, self._hour
+        late, any_revised, before = np.empty(size, LATE), False, self._hour
         while done < size:
-            done, found, count, due = history.admit(readings, done, outcome, changed, count, self._fresh)
-            any_due |= due
+            done, found, count, revised = history.admit(
+                readings, done, outcome, changed, count, self._fresh, late
+            )
+            any_revised |= revised
             if found:
                 fresh, made = self._fresh[:found], self._forecasts[:found]
                 self._model.advance(fresh, made)
@@ -129,8 +131,8 @@ class Fleet(Saveable):
                     every[fresh["index"] if order is None else order[fresh["index"]]] = made
                 self._keep_time()
         changed = changed[:count]
-        if any_due:
-            self._rebuild(changed[history.table["book"]["due"][changed] > 0])
+        if any_revised:
+            self._revise(changed, late[: history.tally["late"][0]])
         if history.tally["behind"][0] and self._backfilled(_REMAINDER if self._hour > before else _BACKFILL):
             changed = self._relearn(changed)
         return Learned(outcome, expected, surprise, changed)
@@ -148,6 +150,17 @@ class Fleet(Saveable):
         if hour >= self._next_lesson:
             self._next_lesson = self._model.study(hour)
         self._history.tally["pause"] = min(self._next_lesson, self._reviewed + DAY)
+
+    def _revise(self, changed: Array, late: Array) -> None:
+        """Rebuild the cells in which much has changed, and amend the others."""
+        due = self._history.table["book"]["due"]
+        if len(rebuilt := changed[due[changed] > 0]):
+            late = late[due[late["row"]] == 0]
+            self._rebuild(rebuilt)
+        if len(late):
+            self._model.amend(late)
+            rows = np.unique(late["row"]) if len(late) > 1 else late["row"]
+            self._board.table["newest"][rows] = self._model.forecast(rows)
 
     def _rebuild(self, rows: Array) -> None:
         books = self._history.table["book"]

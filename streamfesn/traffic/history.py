@@ -14,6 +14,11 @@ from streamfesn.traffic.watermark import WATERMARK, vote
 KEPT_HOURS = 36 * DAY  # five weeks and a day
 LARGEST = 1e30  # far above any counter, and safe to square a root of in single precision
 _BUCKETS, _BUCKET_SIZE = 2**19, 8  # the fleet remembers its last four million replaced values, in 16 MB
+_MUCH = 8  # late or corrected hours that have a cell rebuilt; fewer are applied approximately
+_SLIGHT = 0.2  # a correction by less than this share counts as only part of an hour
+_WILD = 10  # one of a reading this many times too large counts as three
+_FORGIVEN = 0.25  # of an hour with each new one, so that a trickle of changes never adds up
+_YOUNG = 2 * DAY  # a cell with fewer hours is rebuilt for any change: each matters, and they are few
 _PATIENCE = 4  # in a burst of late hours, a cell is rebuilt when they span 1/4 of their distance from now
 
 
@@ -30,6 +35,8 @@ class Outcome(IntEnum):
 FRESH = np.dtype(
     [("index", "i8"), ("row", "i8"), ("hour", "i8"), ("ahead", "i8"), ("value", "f8"), ("yesterday", "f8")]
 )
+# A reading for an hour that its cell has passed. `was` is the value that it replaces, or NaN.
+LATE = np.dtype([("row", "i8"), ("hour", "i8"), ("value", "f8"), ("was", "f8")])
 _BOOK = np.dtype(
     [
         ("key", "i8"),  # a hash of the name: an order of the cells that does not depend on their arrival
@@ -37,7 +44,8 @@ _BOOK = np.dtype(
         ("previous", "i8"),  # the hour that was newest before the origin
         ("heard", "i8"),  # the watermark's moves when the cell last brought something new
         ("listed", "i8"),  # the last call that listed the cell as changed
-        ("late", "i4"),  # hours that the model has not seen yet
+        ("hours", "i8"),  # accepted
+        ("late", "f4"),  # hours that the model has seen only approximately, or not yet
         ("in_burst", "u2"),  # rebuilt since its newest hour came
         ("due", "u2"),  # to be rebuilt at the end of this call
     ]
@@ -48,6 +56,7 @@ _TALLY = np.dtype(
         ("serials", "i8"),
         ("accepted", "i8"),
         ("behind", "i8"),  # accepted, but over a day behind the watermark
+        ("late", "i8"),  # readings that this call has put in `late`
         ("pause", "i8"),  # `admit` returns when the watermark reaches this hour
         ("minimum", "f8"),
         ("maximum", "f8"),
@@ -93,17 +102,18 @@ class History:
         changed: Array,
         count: int,
         fresh: Array,
+        late: Array,
     ) -> tuple[int, int, int, bool]:
         """Take (rows, ts, values) from `start` on, until `fresh` is full or the watermark reaches the pause.
 
-        Rows are appended to the `count` already in `changed`. Returns where it stopped, the numbers
-        of fresh readings and of changed rows, and whether a cell fell due for a rebuild.
+        Rows are appended to the `count` already in `changed`, and hours to be applied approximately to the
+        `tally["late"]` in `late`. Returns where it stopped, the numbers of fresh readings and of
+        changed rows, and whether a cell needs an amendment or a rebuild.
         """
         table = self.table
         kept = table["values"], table["origin"], table["book"]
-        return _admit(
-            *kept, self.mark, self.tally, self._replaced, *readings, start, outcome, changed, count, fresh
-        )
+        common = self.mark, self.tally, self._replaced
+        return _admit(*kept, *common, *readings, start, outcome, changed, count, fresh, late)
 
     def at(self, rows: Array, hours: Array) -> Array:
         """The values at these hours since 1970; NaN where none is kept."""
@@ -165,10 +175,12 @@ def _admit(
     changed: Array,
     count: int,
     fresh: Array,
+    late: Array,
 ) -> tuple[int, int, int, bool]:
     mark, tally = marks[0], tallies[0]
-    tally.calls += start == 0
-    found, any_due = 0, False
+    if start == 0:
+        tally.calls, tally.late = tally.calls + 1, 0
+    found, revised = 0, False
     for i in range(start, len(rows)):
         row, hour, value = rows[i], ts[i] // 3600, values[i]
         if not 0 <= row < len(origins):
@@ -179,8 +191,10 @@ def _admit(
             continue
         book.heard = mark.moves
         if outcome[i] == Outcome.ACCEPTED.value:
+            book.hours += 1
             tally.accepted += 1
             tally.behind += hour < mark.hour - DAY
+        much, amended = _MUCH if book.hours > _YOUNG else 1e-9, False
         if hour > origin:
             new = fresh[found]
             found += 1
@@ -190,20 +204,38 @@ def _admit(
             for skipped in range(max(origin + 1, hour - KEPT_HOURS), hour):
                 ring[skipped % KEPT_HOURS] = np.nan
             origins[row], book.previous = ts[i], origin
-            book.due, book.in_burst = book.late > 0, False
+            book.due |= book.late >= much
+            book.in_burst = False
+            book.late = max(book.late - _FORGIVEN, 0.0)
             vote(mark, hour)
         else:
-            book.late += 1
-            book.due |= not book.in_burst or book.late * _PATIENCE >= origin - hour
+            was = ring[hour % KEPT_HOURS]
+            book.late += _gravity(was, value)
+            amended = book.late < much
+            if amended:
+                old = late[tally.late]
+                tally.late += 1
+                old.row, old.hour, old.value, old.was = row, hour, np.float32(value), was
+            else:
+                book.due |= not book.in_burst or book.late * _PATIENCE >= origin - hour
         ring[hour % KEPT_HOURS] = value
-        any_due |= book.due > 0
-        if (hour > origin or book.due) and book.listed != tally.calls:
+        revised |= amended or book.due > 0
+        if (hour > origin or amended or book.due) and book.listed != tally.calls:
             book.listed = tally.calls
             changed[count] = row
             count += 1
         if found == len(fresh) or mark.hour >= tally.pause:
-            return i + 1, found, count, any_due
-    return len(rows), found, count, any_due
+            return i + 1, found, count, revised
+    return len(rows), found, count, revised
+
+
+@step
+def _gravity(was: float, value: float) -> float:
+    """How many hours a change counts as. A run of wild readings leaves the most to undo."""
+    if np.isnan(was):
+        return 1.0
+    share = abs(value - was) / (_SLIGHT * max(abs(value), abs(was)))
+    return 3.0 if was > _WILD * value > 0 else min(share, 1.0)
 
 
 @step

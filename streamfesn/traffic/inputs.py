@@ -86,11 +86,11 @@ def describe_targets(cell: Record, view: Record, signals: Record) -> None:
     mean, error, level, off = cell.mean + TINY, cell.error, cell.level, signals.off
     reversion, drift = clip(cell.usual / level - ONE, ONE), cell.means[1]
     offset, lean, departure = cell.offset, cell.lean, cell.departure if cell.span else ZERO
-    lasted, youth = f32(cell.span / (cell.span + 8)), doubts[YOUTH, 0]
+    lasted, unproven = f32(cell.span / (cell.span + 8)), doubts[YOUTH, 0] * (ONE - cell.contrast)
     for i in range(LANES):
         guess, inverse = view.guess[i], ONE / view.unit[i]
         ahead[_DEPARTURE, i] = clip((guess - view.day[i]) * inverse, _MOST)
-        ahead[9, i] = ahead[_DEPARTURE, i] * youth
+        ahead[9, i] = ahead[_DEPARTURE, i] * unproven
         ahead[10, i] = clip(reversion * view.shape[i] * inverse, _MOST)
         ahead[11, i] = clip(view.miss[i] * inverse, f32(3))
         ahead[12, i] = clip(f32(2) * (view.shape[i] / mean - ONE), f32(3))

@@ -25,6 +25,9 @@ class Model(Protocol):
         They are in order of time, and a row may come more than once. The history already holds them all.
         """
 
+    def amend(self, late: Array) -> None:
+        """Take in these `late` hours (history.LATE), perhaps approximately. The history holds them."""
+
     def rebuild(self, rows: Array) -> Array:
         """Learn these cells again from their history, which has changed, and return their forecasts."""
 

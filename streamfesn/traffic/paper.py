@@ -96,6 +96,9 @@ class PaperModel:
         for i, (row, hour, value) in enumerate(fresh[["row", "hour", "value"]].tolist()):
             forecasts[i] = self._forecast(row, hour, value)
 
+    def amend(self, late: Array) -> None:
+        """Forecasts read the history, and so does the next day's fit."""
+
     def rebuild(self, rows: Array) -> Array:
         self.reset(rows)
         return self.forecast(rows)

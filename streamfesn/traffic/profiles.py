@@ -7,28 +7,32 @@ from streamfesn.traffic.shifts import DEAD, LEVEL_RANGE, follow
 
 # Memories are in readings of the thing remembered: a running mean of n of them moves by 1 / min(n, memory).
 # They were searched for on stretches of real traffic before the scored weeks, and on simulated fleets.
-_DAY_MEMORY = 28.0
-_MID_MEMORY = 6.0
-_FAST_MEMORY = 2.5
-_KIND_MEMORY = 20.0
-_SLOT_MEMORY = 6.0
-_BLOCK_MEMORY = 36.0
+DAY_MEMORY = 28.0
+MID_MEMORY = 6.0
+FAST_MEMORY = 2.5
+KIND_MEMORY = 20.0
+SLOT_MEMORY = 6.0
+BLOCK_MEMORY = 36.0
 _NOISE_MEMORY = 30.0
-_LEVEL_MEMORY = 48.0
+LEVEL_MEMORY = 48.0
 _WEEKLY_MEMORY = 96.0
 _ERROR_MEMORY = 150.0
 _HABIT_MEMORY = 500.0  # of the trust in the opinions, and of the residuals' correlations
+MEAN_MEMORIES = (4.0, 12.0, 48.0)  # of the residuals
+ROUGH_MEMORY = 12.0  # of their size
 
 _FIRST_TRUST = (0.7, 0.2, 0.1, 0.2, 0.1, 0.0, 0.0, 0.0)  # in each opinion, before the cell has evidence
 _TRUST_RIDGE = 60.0  # that is worth as much as this many readings
 _FIRST_ERROR = 0.3  # of the mean, until a second day shows the real error
 _BELIEVED = 2.5  # typical errors of a miss that the shapes take in
 _DOUBTED = 20.0  # hours into an episode at which that has halved
-_RESIDUAL = 1.5  # typical errors of a miss that say something about the next hours
+RESIDUAL = 1.5  # typical errors of a miss that say something about the next hours
 _NOVEL = 0.7  # of the mean: how far the first weekend may be from the workdays
+_ABRUPT = 2.0  # and how much further if it keeps so for a second hour, as an office does on Monday
+_DISTINCT = 0.15  # of the mean: days off that are this far from the workdays are as likely habit as chance
 _OWN_ECHO = 18.0  # hours into an episode from which yesterday's miss may be its own beginning
 _LOST = 3.0  # when the error has grown this many times, the cell is no longer what it was
-_MAX_COUNT = 255
+MAX_COUNT = 255
 
 
 @step
@@ -63,20 +67,24 @@ def observe(cell: Record, slot: int, root: float, view: Record) -> None:
     at, ratio = slot % DAY, root / cell.level
     cell.age = min(cell.age + 1, 2**30)
     cell.zeros += ((root == 0) - cell.zeros) / min(cell.age, WEEK) + TINY
+    cell.guessed[at] = view.guess[0] * cell.level / cell.jump
     if cell.day_n[at] == 0 or _was_wild(cell, at, ratio):
         _meet(cell, slot, ratio)
         return
     guess, unit, seen = view.guess[0], view.unit[0], view.kind_n[0]
     miss = ratio - guess
 
-    # An outlier is believed as far as the day or the week before confirms it.
+    # An outlier is believed as far as the day or week before confirms it, or on a new kind of day the hour.
     side = 1.0 if miss > 0 else -1.0
-    confirmed = max(side * cell.miss[at], _NOVEL * cell.mean if seen == 0 else 0.0)
+    just_now = (
+        min(max(side * cell.miss[(at + DAY - 1) % DAY], 0.0), _ABRUPT * cell.mean) if seen == 0 else 0.0
+    )
+    confirmed = max(side * cell.miss[at], novelty(cell, seen) + just_now)
     before = view.past[0, 0] if view.past[0, 0] >= 0 else view.past[1, 0]
     if before >= 0:
         confirmed = max(confirmed, min(side * (before / cell.level - guess), cell.mean))
     cell.miss[at] = clip(miss, 1e3 * max(cell.mean, guess))
-    _track(cell, clip(miss / unit, _RESIDUAL))
+    _track(cell, clip(miss / unit, RESIDUAL))
     if follow(cell, ratio, guess, unit, seen > 0):
         return
     if (
@@ -86,23 +94,37 @@ def observe(cell: Record, slot: int, root: float, view: Record) -> None:
         cell.usual += (root > 0) * (cell.level - cell.usual) / WEEK
         return
     cell.dead = 0
-    limit = (_BELIEVED + 2 / max(seen, 1.0) ** 2) * unit * _DOUBTED / (_DOUBTED + cell.span)
+    limit = belief(seen) * unit * _DOUBTED / (_DOUBTED + cell.span)
     believed = clip(miss, max(limit, confirmed if cell.span < _OWN_ECHO else 0.0))
 
     _weigh(cell, view, (guess + believed - cell.day[at]) / unit, 1 / max(abs(miss) / unit, 1.0))
     _measure(cell, at, abs(believed) / unit)
     _shape(cell, slot, max(guess + believed, 0.0), view)
+    if cell.age < 2 * WEEK or at == 0:
+        _contrast(cell)
     if view.past[0, 0] >= 0:
         then = min(view.past[0, 0], 3 * (cell.level * max(cell.mean, guess) + cell.last_week))
         cell.this_week += (cell.level * (guess + believed) - cell.this_week) / _WEEKLY_MEMORY + TINY
         cell.last_week += (then - cell.last_week) / _WEEKLY_MEMORY + TINY
-    cell.settled = min(cell.settled + 1, _LEVEL_MEMORY)
+    cell.settled = min(cell.settled + 1, LEVEL_MEMORY)
     if seen > 0:
         excess = (guess + clip(miss, limit) - view.shape[0]) / (max(cell.mean, 0.3 * view.shape[0]) + TINY)
         cell.level = min(
             max(cell.level * (1 + clip(excess / cell.settled, 0.5)), 1 / LEVEL_RANGE), LEVEL_RANGE
         )
     cell.usual += (cell.level - cell.usual) / min(cell.age, WEEK)
+
+
+@step
+def belief(seen: float) -> float:
+    """The typical errors of a miss that are believed, at an hour `seen` so often on its kind of day."""
+    return _BELIEVED + 2 / max(seen, 1.0) ** 2
+
+
+@step
+def novelty(cell: Record, seen: float) -> float:
+    """The miss that is believed because this kind of day is new."""
+    return float(_NOVEL * cell.mean if seen == 0 else 0.0)
 
 
 @step
@@ -142,9 +164,9 @@ def _track(cell: Record, residual: float) -> None:
     cell.power += (residual * residual - cell.power) / memory + 1e-6
     unexplained = abs(residual - before * cell.hourly / cell.power)
     cell.change += (unexplained - cell.change) / min(cell.age, 2 * DAY) + TINY
-    cell.rough += (abs(residual) - cell.rough) / 12 + TINY
+    cell.rough += (abs(residual) - cell.rough) / ROUGH_MEMORY + TINY
     cell.recent[2], cell.recent[1], cell.recent[0] = cell.recent[1], before, residual
-    for k, hours in enumerate((4.0, 12.0, 48.0)):
+    for k, hours in enumerate(MEAN_MEMORIES):
         cell.means[k] += (residual - cell.means[k]) / hours + TINY
 
 
@@ -173,6 +195,15 @@ def _loosen(cell: Record) -> None:
 
 
 @step
+def _contrast(cell: Record) -> None:
+    """Over a whole day the noise averages out, so one day off is enough to show a strong working week."""
+    apart = 0.0
+    for at in range(DAY):
+        apart += (cell.kind[at] - cell.kind[at + DAY]) * (min(cell.kind_n[at], cell.kind_n[at + DAY]) > 0)
+    cell.contrast = 1 - 1 / (1 + (apart / (DAY * _DISTINCT * cell.mean + TINY)) ** 4)
+
+
+@step
 def _weigh(cell: Record, view: Record, target: float, weight: float) -> None:
     """The cell's own ridge regression on the opinions, kept solved by one Gauss-Seidel sweep a reading."""
     scaled, largest = view.scaled, abs(target)
@@ -190,7 +221,8 @@ def _weigh(cell: Record, view: Record, target: float, weight: float) -> None:
         fitted = f32(0)
         for j in range(OPINIONS):
             fitted += cell.gram[k, j] * cell.trust[j]
-        pull = cell.moment[k] - fitted + _TRUST_RIDGE * (_FIRST_TRUST[k] - cell.trust[k])
+        first = _FIRST_TRUST[k] + (k == KIND) * cell.contrast * (1 - _FIRST_TRUST[KIND])
+        pull = cell.moment[k] - fitted + _TRUST_RIDGE * (first - cell.trust[k])
         cell.trust[k] = clip(cell.trust[k] + pull / (cell.gram[k, k] + _TRUST_RIDGE), 1.5)
 
 
@@ -204,16 +236,16 @@ def _shape(cell: Record, slot: int, ratio: float, view: Record) -> None:
     cell.growth += (plain - cell.last[at] * cell.jump / cell.level - cell.growth) / WEEK + TINY
     cell.last[at] = plain * cell.level / cell.jump
 
-    days = cell.day_n[at] = min(cell.day_n[at] + 1, _MAX_COUNT)
-    cell.mid[at] += (plain - cell.mid[at]) / min(days, _MID_MEMORY) + TINY
-    cell.fast[at] += (plain - cell.fast[at]) / min(days, _FAST_MEMORY) + TINY
-    moved = (ratio - cell.day[at]) / min(days, _DAY_MEMORY)
+    days = cell.day_n[at] = min(cell.day_n[at] + 1, MAX_COUNT)
+    cell.mid[at] += (plain - cell.mid[at]) / min(days, MID_MEMORY) + TINY
+    cell.fast[at] += (plain - cell.fast[at]) / min(days, FAST_MEMORY) + TINY
+    moved = (ratio - cell.day[at]) / min(days, DAY_MEMORY)
     cell.day[at] += moved
     cell.mean = max(cell.mean + moved / DAY, cell.day[at] / DAY)
-    cell.kind_n[kind] = min(cell.kind_n[kind] + 1, _MAX_COUNT)
-    cell.kind[kind] += (ratio - cell.kind[kind]) / min(cell.kind_n[kind], _KIND_MEMORY) + TINY
+    cell.kind_n[kind] = min(cell.kind_n[kind] + 1, MAX_COUNT)
+    cell.kind[kind] += (ratio - cell.kind[kind]) / min(cell.kind_n[kind], KIND_MEMORY) + TINY
     if cell.kind_n[kind] > 1:
-        cell.slot_n[slot] = min(cell.slot_n[slot] + 1, _SLOT_MEMORY)
+        cell.slot_n[slot] = min(cell.slot_n[slot] + 1, SLOT_MEMORY)
         cell.slot[slot] += (beyond_kind - cell.slot[slot]) / cell.slot_n[slot] + TINY
-        cell.block_n[block] = min(cell.block_n[block] + 1, _BLOCK_MEMORY)
+        cell.block_n[block] = min(cell.block_n[block] + 1, BLOCK_MEMORY)
         cell.block[block] += (beyond_kind - cell.block[block]) / cell.block_n[block] + TINY

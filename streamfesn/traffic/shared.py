@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
+from streamfesn.traffic.amendments import amend
 from streamfesn.traffic.calendar import DAY, Calendar
 from streamfesn.traffic.cell import CELL
 from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
@@ -77,6 +78,11 @@ class SharedModel:
         else:
             self._calendar.cover_all(hours)
         self._run(self._table["cell"], _OWN_ROWS, fresh, forecasts)
+
+    def amend(self, late: Array) -> None:
+        kept, slots = self._history.table, self._calendar.slots
+        self._calendar.cover_all(late["hour"])
+        amend(self._table["cell"], late, kept["values"], kept["origin"], slots, self._network, self._work)
 
     def rebuild(self, rows: Array) -> Array:
         self._table.reset(rows)

@@ -163,12 +163,6 @@ def test_an_erased_hour_is_as_if_never_seen():
         np.testing.assert_array_equal(made, wanted)
 
 
-def test_history_in_many_messages_costs_few_rebuilds():
-    fleet = Fleet()
-    send(fleet, "c0", 800, 1.0)
-    assert sum(len(send(fleet, "c0", hour, 1.0).changed) for hour in range(800)) < 50
-
-
 def test_a_surprise_is_about_one_and_large_for_a_cell_gone_dark():
     traffic = simulated_traffic(200, 3 * WEEK + 13, events=0)
     fleet = Fleet()

@@ -1,0 +1,102 @@
+"""Late and corrected hours: a few are applied in place, and many have the cell rebuilt."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.traffic.fleet import Fleet
+from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.traffic.shared import SharedModel
+from tests.traffic.test_fleet import DAY, SIZES, WEEK, ahead, feed, send
+
+
+@pytest.fixture
+def rebuilt(monkeypatch):
+    """The rows rebuilt so far, once for each time."""
+    rows, rebuild = [], SharedModel.rebuild
+    monkeypatch.setattr(SharedModel, "rebuild", lambda model, some: rows.extend(some) or rebuild(model, some))
+    return rows
+
+
+def resend(fleet, traffic, hour):
+    rows = np.arange(traffic.shape[1])
+    return fleet.learn(rows, np.full(len(rows), START + 3600 * hour), traffic[hour])
+
+
+@pytest.mark.parametrize("age", [0, 2, 15])
+@pytest.mark.parametrize("factor", [1000, 0.5, 0])
+def test_a_correction_leaves_little_trace_and_rebuilds_nothing(factor, age, rebuilt):
+    traffic = simulated_traffic(20, 3 * WEEK + 11, events=0)
+    hour, rows = len(traffic) - 1 - age, np.arange(5)
+    wrong = traffic.copy()
+    wrong[hour, rows] *= factor
+    fleet, right = Fleet(), feed(Fleet(), traffic)[-1, rows, 0]
+    before = np.abs(feed(fleet, wrong)[-1, rows, 0] / right - 1)
+    assert resend(fleet, traffic, hour).changed.tolist() == rows.tolist()
+    after = np.abs(fleet.forecast(rows).yhat / right - 1)
+    assert after.mean() < 0.012 and after.max() < before.max() / 2
+    assert fleet.history(0)[1][hour] == np.float32(traffic[hour, 0])
+    assert not rebuilt
+
+
+def test_an_hour_that_is_late_every_day_is_learned_without_rebuilds(rebuilt):
+    hours = np.arange(4 * WEEK)
+    traffic = np.where((hours % DAY == 18) & (hours > WEEK), 110.0, 100.0)[:, None]
+    traffic *= np.random.default_rng(0).normal(1, 0.02, traffic.shape)
+    fleet = Fleet()
+    for hour in hours + (hours > WEEK) * ((hours % DAY == 18) * 1 - (hours % DAY == 19)):
+        send(fleet, "c0", hour, traffic[hour, 0])
+    in_order = feed(Fleet(), traffic)[-1, 0, 0]
+    assert in_order[18] > 105
+    np.testing.assert_allclose(fleet.forecast([0]).yhat[0], in_order, rtol=0.02)
+    assert not rebuilt
+
+
+def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one(rebuilt):
+    traffic = simulated_traffic(10, 4 * WEEK, events=0)
+    first, fleet, made = 2 * WEEK, Fleet(), []
+    feed(fleet, traffic[:first])
+    for hour in range(first, len(traffic) - DAY):
+        resend(fleet, 0.7 * traffic, hour)
+        made.append(fleet.forecast(resend(fleet, traffic, hour).changed).yhat)
+    clean, corrected = (
+        (np.abs(each - ahead(traffic, first)) / traffic.mean(axis=0)[:, None]).mean()
+        for each in (feed(Fleet(), traffic)[first:-DAY, :, 0], np.array(made))
+    )
+    assert corrected < 1.03 * clean
+    assert rebuilt.count(0) < len(made) / 8
+
+
+def test_a_day_of_zeros_that_is_corrected_has_the_cell_rebuilt_once(rebuilt):
+    traffic = simulated_traffic(1, 3 * WEEK, events=0)
+    fleet = Fleet()
+    feed(fleet, np.r_[traffic[:-DAY], np.zeros((DAY, 1))])
+    feed(fleet, traffic[-DAY:], len(traffic) - DAY)
+    assert rebuilt == [0]
+    np.testing.assert_allclose(fleet.forecast([0]).yhat[0], feed(Fleet(), traffic)[-1, 0, 0], rtol=0.03)
+
+
+def test_history_in_many_messages_costs_few_rebuilds(rebuilt):
+    fleet = Fleet()
+    for hour in (800, *range(800)):
+        send(fleet, "c0", hour, 1.0)
+    assert 0 < len(rebuilt) < 30
+
+
+def test_the_papers_recipe_uses_a_correction_too():
+    fleet = Fleet(ForecastSettings(preset="paper"))
+    feed(fleet, np.ones((3 * DAY, 1)))
+    send(fleet, "c0", 3 * DAY - 1, 2.0)
+    assert fleet.forecast([0]).yhat[0, -1] == 2
+
+
+@given(SIZES, st.lists(st.tuples(st.integers(0, 150), SIZES), max_size=12))
+def test_no_correction_breaks_a_forecast(size, changes):
+    fleet = Fleet()
+    feed(fleet, np.r_[np.resize([size, size / 2, size, size / 3, np.nan], 149), 1][:, None])
+    for hour, value in (*changes, (151, 1.0)):
+        send(fleet, "c0", hour, value)
+        _, yhat, lower, upper = fleet.forecast([0])
+        assert np.isfinite(upper).all() and ((lower >= 0) & (lower <= yhat) & (yhat <= upper)).all()
