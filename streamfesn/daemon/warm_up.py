@@ -1,5 +1,7 @@
 """A rehearsal on a throwaway engine, so that no real message waits for compilation or an import."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 
@@ -19,7 +21,7 @@ def warm_up(settings: EngineSettings) -> None:
     stream = StreamSettings(forecast=settings.streams[DEFAULT_STREAM].forecast)
     engine = Engine(EngineSettings(streams={DEFAULT_STREAM: stream}, circuit=settings.circuit))
     now = float(START + _HOURS * 3600)
-    readings = [
+    readings: list[dict[str, Any]] = [
         {"cell": str(cell), "ts": START + hour * 3600, "value": value}
         for hour, values in enumerate(simulated_traffic(2, _HOURS).tolist())
         for cell, value in enumerate(values)
@@ -31,5 +33,7 @@ def warm_up(settings: EngineSettings) -> None:
     messages = [Message(engine.topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
     messages += [Message(engine.topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
     engine.apply(engine.read(messages))
+    correction = msgspec.json.encode([readings[-1] | {"value": readings[-1]["value"] * 1.1}])
+    engine.apply(engine.read([Message(messages[0].topic, correction, now)]))
     engine.apply(Tick(now))
     engine.forecasts(DEFAULT_STREAM, np.flatnonzero(engine.stream(None).fleet.origins >= 0))

@@ -57,7 +57,7 @@ class Scorer:
     ) -> None:
         """The readings come sorted by time, and every cell of `names` has one."""
         self._names = names
-        by_cell = np.argsort(cell, kind="stable")
+        by_cell = np.argsort(cell.astype(np.min_scalar_type(len(names))), kind="stable")  # a radix sort
         self._position = np.empty_like(by_cell)
         self._position[by_cell] = np.arange(len(by_cell))
         self._ts, self._value = ts[by_cell], value[by_cell]

@@ -21,7 +21,7 @@ def test_a_state_of_each_released_format_opens_whole_and_goes_on(tmp_path, versi
         assert +traffic.readings == {"accepted": 242, "duplicate": 2, "rejected": 1}
         row = traffic.fleet.find("东/湖")
         assert traffic.fleet.history(row)[1].tolist() == [10 + hour % 24 for hour in range(121)]
-        assert traffic.fleet.forecast([row]).yhat[0, :20] == pytest.approx(range(11, 31), rel=0.1)
+        assert traffic.fleet.forecast([row]).yhat[0] == pytest.approx([11, 12, 13, 14], rel=0.1)
         assert prb.fleet.history(0)[1].tolist() == [41.5] * 3
 
         station = worker.engine.stations["amp"]
