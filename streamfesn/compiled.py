@@ -21,8 +21,8 @@ def _compile(function: _Function, **options: Any) -> _Function:
 
 
 def kernel(function: _Function) -> _Function:
-    """A loop that is called from Python."""
-    return _compile(function, fastmath=_FAST)
+    """A loop that is called from Python. Other threads run meanwhile."""
+    return _compile(function, fastmath=_FAST, nogil=True)
 
 
 def step(function: _Function) -> _Function:

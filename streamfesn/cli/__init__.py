@@ -3,6 +3,8 @@
 Commands import the models inside their bodies, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import os
 import pkgutil
 import sqlite3
@@ -31,6 +33,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small: more threads only spin
+    gc.set_threshold(50_000)  # imports make a million lasting objects, which the collector would keep walking
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="streamfesn")
     except (InputError, StoreError, OSError, sqlite3.Error) as error:

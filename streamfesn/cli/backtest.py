@@ -1,7 +1,7 @@
 """`streamfesn backtest`: replay a history and score its forecasts."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -39,8 +39,9 @@ def command(
     stream: Annotated[str, typer.Option(metavar="NAME", help="The stream of --config.")] = "traffic",
 ) -> None:
     """Replay a traffic history through the daemon's model, and score it beside the naive forecasts."""
-    from streamfesn.cli._backtest_output import ForecastFile, print_scores, progress_bar
+    from streamfesn.cli._backtest_output import print_scores, progress_bar
     from streamfesn.daemon.config import load_settings
+    from streamfesn.formats.forecast_csv import ForecastFile
     from streamfesn.formats.traffic_files import read_traffic
     from streamfesn.traffic.backtest import backtest
     from streamfesn.web.reports import check_destination, write_backtest
@@ -58,7 +59,10 @@ def command(
 
     readings = read_traffic(files, options)
     with ExitStack() as stack:
-        out = stack.enter_context(ForecastFile(forecasts, readings.names)) if forecasts else None
+        out = None
+        if forecasts:
+            bounds = settings.minimum, settings.maximum
+            out = stack.enter_context(closing(ForecastFile(forecasts, readings.names, bounds)))
         advance = stack.enter_context(progress_bar(len(readings)))
         result = backtest(readings, settings, last, out.add if out else None, advance)
 

@@ -1,26 +1,31 @@
 import csv
 import io
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfesn.formats.csv_out import Names, write_columns, write_csv, write_readings
+from streamfesn.formats.csv_out import write_csv, write_readings
 from streamfesn.formats.files.fields import guarded, unguarded
+from streamfesn.formats.forecast_csv import ForecastFile
 from streamfesn.formats.records import Readings
 from streamfesn.formats.traffic_files import read_traffic
 from tests.support.files import saved
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "\r=1", " =1", '=",",\n'])
-def test_no_name_becomes_a_formula_and_numbers_stay_numbers(name):
-    by_row, by_column = io.StringIO(newline=""), io.StringIO(newline="")
+def test_no_name_becomes_a_formula_and_numbers_stay_numbers(name, tmp_path):
+    by_row, readings = io.StringIO(), io.StringIO()
+    first, numbers = np.zeros(1, np.int32), np.array([-1.5])
     write_csv(by_row, ["cell", "x"], [(name, -1.5)])
-    write_columns(by_column, {"cell": Names([name], np.array([0])), "x": np.array([-1.5])})
-    for file in (by_row, by_column):
-        file.seek(0)
-        assert list(csv.reader(file)) == [["cell", "x"], [f"'{name}", "-1.5"]]
+    write_readings(readings, Readings([name], first, np.array([0]), numbers))
+    with closing(ForecastFile(tmp_path / "out.csv", [name], (None, None))) as file:
+        file.add(first, [np.array([0]), *[numbers[None]] * 3])
+    for text in (by_row.getvalue(), readings.getvalue(), (tmp_path / "out.csv").read_bytes().decode()):
+        _, row = csv.reader(io.StringIO(text, newline=""))
+        assert (row[0], row[-1]) == (f"'{name}", "-1.5")
 
 
 @given(st.text("'=+- a"))
