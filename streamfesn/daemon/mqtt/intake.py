@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 from paho.mqtt.client import MQTTMessage
 
-from streamfesn.daemon import logs
+from streamfesn.daemon import logs, memory
 from streamfesn.daemon.mqtt.connection import Connection
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeReport
 from streamfesn.daemon.store.inbox import Inbox
@@ -152,6 +152,8 @@ class Intake(Connection):
             self._report.disk_trouble = None
         if news or time.monotonic() - self._reported_at >= 1:
             self._send_report()
+            if not news:
+                memory.release()
         self.acknowledge(self._packet_ids)
         self._messages, self._packet_ids, self._bytes = [], [], 0
 
