@@ -38,7 +38,7 @@ def command(
     config: Annotated[Path | None, _option("FILE", "Take the other settings from the daemon's TOML.")] = None,
     stream: Annotated[str, typer.Option(metavar="NAME", help="The stream of --config.")] = "traffic",
 ) -> None:
-    """Replay a traffic history through the daemon's model, and score it beside the naive forecasts."""
+    """Replay a traffic history, and score its forecasts."""
     from streamfesn.cli._backtest_output import print_scores, progress_bar
     from streamfesn.daemon.config import load_settings
     from streamfesn.formats.forecast_csv import ForecastFile

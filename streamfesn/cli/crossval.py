@@ -38,7 +38,7 @@ def command(
     config: Config = None,
     circuit: Circuit = None,
 ) -> None:
-    """Cross-validate the classifier on labelled waveforms or feature vectors, with a confusion table."""
+    """Cross-validate the classifier on labelled responses."""
     from streamfesn.circuits.crossval import cross_validate
     from streamfesn.web.reports import check_destination, write_crossval
 

@@ -9,7 +9,7 @@ def command(
     port: Annotated[int, typer.Option(help="Of the embedded broker, on loopback; default: a free one.")] = 0,
     seconds: Annotated[float | None, typer.Option(help="Stop after showing results for this long.")] = None,
 ) -> None:
-    """Run the daemon on an embedded broker, with a simulated fleet and circuit."""
+    """Run the daemon on simulated data, with an embedded broker."""
     from importlib.util import find_spec
 
     if find_spec("amqtt") is None:

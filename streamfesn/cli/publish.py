@@ -35,7 +35,7 @@ def command(
     config: Config = None,
     protocol: Protocol = None,
 ) -> None:
-    """Send a traffic history, in time order, or waveforms to the daemon."""
+    """Send a traffic history or waveforms to the daemon."""
     import msgspec
     from rich.console import Console
     from rich.progress import track

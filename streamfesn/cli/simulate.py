@@ -40,7 +40,7 @@ def command(
     good: Annotated[str, typer.Option(metavar="CLASS", help="Label of a board without a fault.")] = "NF",
     seed: Annotated[int, typer.Option(min=0, help="Of the part values and the noise.")] = 0,
 ) -> None:
-    """Run ngspice on boards with random tolerances and listed faults, and write a labelled table."""
+    """Make labelled responses from a SPICE netlist, with ngspice."""
     import numpy as np
 
     from streamfesn.formats.csv_out import write_csv

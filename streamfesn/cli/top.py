@@ -12,7 +12,7 @@ def command(
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
-    """List the cells nearest to congestion, and the worst forecast."""
+    """List the most congested and the worst forecast cells."""
     from rich.console import Console
 
     from streamfesn.cli._tables import percent, table
