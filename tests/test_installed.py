@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -14,8 +15,11 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
         [tmp_path / "bin/streamfesn", "demo", "--seconds", "1"], capture_output=True, text=True, **options
     )
     assert done.returncode == 0, done.stderr
-    for shown in ("mosquitto_sub", "mosquitto_pub", "http://127.0.0.1", "site1", "board-", "error / naive"):
+    for shown in ("mosquitto_sub", "mosquitto_pub", "http://127.0.0.1", "board-", "error / naive"):
         assert shown in done.stdout
+    assert re.search(r"site\d\d-[ABC] .* to .*[▁-█]{12}", done.stdout), (
+        "a forecast of whichever cell came last"
+    )
     assert any(tmp_path.glob("streamfesn/**/*.nbi")), (
         "the wheel's own code should have been compiled and cached"
     )
