@@ -3,10 +3,10 @@ BIN := .venv/bin
 
 .PHONY: demo test faults bench
 
-demo: .venv/demo .venv/kernels
+demo: .venv/demo
 	$(BIN)/streamfesn demo
 
-test: .venv/test .venv/kernels
+test: .venv/test
 	tests/fetch-programs.sh
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -15,18 +15,13 @@ test: .venv/test .venv/kernels
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 # The long form of the fault tests.
-faults: .venv/test .venv/kernels
+faults: .venv/test
 	tests/fetch-programs.sh
 	$(BIN)/pytest -q --long tests/faults
 
-bench: .venv/bench .venv/kernels
+bench: .venv/bench
 	tests/fetch-programs.sh
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA)) $(ROWS)
-
-# numba's cache does not notice an edit to a function that a kernel in another file calls.
-.venv/kernels: $(shell find streamfesn -name '*.py')
-	find streamfesn -name '*.nb[ic]' -delete
-	touch $@
 
 # The package in .venv, with one extra.
 .venv/%: pyproject.toml

@@ -13,8 +13,8 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.traffic_files import read_traffic
+from streamfesn.files.options import FileOptions
+from streamfesn.files.traffic.reader import read_traffic
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.settings import ForecastSettings
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.traffic_files import read_traffic
-from streamfesn.traffic.alerts import Alerts
+from streamfesn.files.options import FileOptions
+from streamfesn.files.traffic.reader import read_traffic
+from streamfesn.traffic.alerts.alerts import Alerts
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.settings import ForecastSettings
 

@@ -18,7 +18,7 @@ from streamfesn.circuits.crossval import cross_validate
 from streamfesn.circuits.frame import Capture
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.circuits.station import Station
-from streamfesn.formats.waveform_files import read_waveforms
+from streamfesn.files.waveforms.reader import read_waveforms
 from streamfesn.simulate import spice
 
 SETS = ("biquad", "biquad_unknown", "sallen_key", "sallen_key_incipient", "wafer")

@@ -26,7 +26,7 @@ from streamfesn.circuits import features, readout
 from streamfesn.circuits.classifier import Classifier
 from streamfesn.circuits.crossval import stratified_folds
 from streamfesn.circuits.settings import CircuitSettings
-from streamfesn.formats.waveform_files import read_waveforms
+from streamfesn.files.waveforms.reader import read_waveforms
 from streamfesn.reservoir.clustered import clustered_reservoir
 from streamfesn.reservoir.random import random_reservoir
 

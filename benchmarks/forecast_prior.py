@@ -2,7 +2,7 @@
 
     python benchmarks/forecast_prior.py
 
-writes streamfesn/traffic/prior.json: for the default and each ablation, the rules' centres, the
+writes streamfesn/traffic/models/fesn/prior.json: for the default and each ablation, the rules' centres, the
 reservoirs, and the readouts toward which a fleet's own are shrunk. Run it after changing the model's inputs.
 """
 
@@ -15,11 +15,11 @@ from scipy.signal import lfilter
 from streamfesn.reservoir.fesn import rule_weights
 from streamfesn.reservoir.fuzzy import FuzzyRules
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic import inputs, network, prior
 from streamfesn.traffic.history import FRESH, LATE, History
-from streamfesn.traffic.readouts import BINS, Readouts
+from streamfesn.traffic.models.fesn import inputs, network, prior
+from streamfesn.traffic.models.fesn.model import SharedModel
+from streamfesn.traffic.models.fesn.readouts import BINS, Readouts
 from streamfesn.traffic.settings import MAX_HORIZON, RULES, UNITS, ForecastSettings
-from streamfesn.traffic.shared import SharedModel
 
 HOURS = 840
 NETWORKS, CELLS = 60, 12  # each network has its own character, and starts at its own hour of the week

@@ -15,11 +15,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.traffic_files import read_traffic
+from streamfesn.files.options import FileOptions
+from streamfesn.files.traffic.reader import read_traffic
 from streamfesn.reservoir.models import ESN, FESN, TS
 from streamfesn.traffic.fleet import Fleet
-from streamfesn.traffic.paper import REACH, TRAINING_HOURS, Recipe
+from streamfesn.traffic.models.paper import REACH, TRAINING_HOURS, Recipe
 from streamfesn.traffic.settings import ForecastSettings
 
 POINTS = 500  # to train, and as many to test

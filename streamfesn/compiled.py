@@ -1,10 +1,14 @@
-"""How inner loops are compiled. None allocates, so none need count references."""
+"""How inner loops are compiled, and cached. Only a `routine` allocates, so the others count no references."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import NDArray
+
+from streamfesn.state.fingerprint import fingerprint
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array, whose fields numba reads as attributes
@@ -13,27 +17,52 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they use vector instructions, but NaN still means a missing hour.
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
+_LEAN = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Keyed by the whole package. numba's own key is the function's file, and misses what that imports."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, fingerprint())
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # on a full disk, the next start compiles again
+            super().save_overload(signature, compiled)
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
-    compiler = njit(cache=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
-    return cast(_Function, compiler(function))
+    dispatcher = njit(**options)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every start compiles
+        dispatcher._cache = _Cache(function)
+    return cast(_Function, dispatcher)
 
 
 def kernel(function: _Function) -> _Function:
     """A loop that is called from Python. Other threads run meanwhile."""
-    return _compile(function, fastmath=_FAST, nogil=True)
+    return _compile(function, fastmath=_FAST, nogil=True, **_LEAN)
 
 
 def step(function: _Function) -> _Function:
     """A part of a kernel."""
-    return _compile(function, fastmath=_FAST, no_cpython_wrapper=True, forceinline=True)
+    return _compile(function, fastmath=_FAST, no_cpython_wrapper=True, forceinline=True, **_LEAN)
 
 
 def exact_kernel(function: _Function) -> _Function:
     """A kernel whose arithmetic stays as it is written."""
-    return _compile(function)
+    return _compile(function, **_LEAN)
 
 
 def exact_step(function: _Function) -> _Function:
-    return _compile(function, no_cpython_wrapper=True)
+    return _compile(function, no_cpython_wrapper=True, **_LEAN)
+
+
+def inlined(function: _Function) -> _Function:
+    """Arithmetic on finite numbers, copied into each caller. Python may call it too."""
+    return _compile(function, fastmath=True, error_model="numpy", inline="always")
+
+
+def routine(function: _Function) -> _Function:
+    """A function that makes arrays of its own."""
+    return _compile(function)

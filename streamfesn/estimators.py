@@ -17,12 +17,12 @@ from river import base, time_series
 from streamfesn.circuits.classifier import Classifier
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
-from streamfesn.formats.times import seconds
 from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.fleet import Fleet, Outcome
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.times import seconds
 
 Features = Mapping[Any, Any]
 

@@ -17,8 +17,8 @@ CELLS, HOURS = 20_000, 500
 def write(plain, packed):
     import polars as pl
 
-    from streamfesn.formats.encode import iso
     from streamfesn.simulate.fleet import START, simulated_traffic
+    from streamfesn.wire.encode import iso
 
     cells = pl.DataFrame({"cell": [f"site{n // 3:04}-{n % 3 + 1}" for n in range(CELLS)]})
     with plain.open("wb") as text, gzip.open(packed, "wb", compresslevel=1) as compressed:
@@ -30,7 +30,7 @@ def write(plain, packed):
 
 
 def ours():
-    from streamfesn.formats.traffic_files import read_traffic
+    from streamfesn.files.traffic.reader import read_traffic
 
     return lambda path: read_traffic([path])
 

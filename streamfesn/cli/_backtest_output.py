@@ -10,8 +10,8 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from streamfesn.traffic.backtest import Backtest
-from streamfesn.traffic.backtest_scores import Score
+from streamfesn.traffic.backtest.replay import Backtest
+from streamfesn.traffic.backtest.scores import Score
 
 _ALL_CELLS = 30  # a longer list is cut to its two ends, to fit a screen
 _EVERY_STEP_TO = 24  # beyond this, one step in twelve is shown

@@ -45,7 +45,7 @@ def read_labelled(
 ) -> tuple[list["Capture"], list[str]]:
     """The captures that have a label, and their labels. `rate_hz` serves those that state no rate."""
     from streamfesn.circuits.frame import Capture
-    from streamfesn.formats.waveform_files import read_waveforms
+    from streamfesn.files.waveforms.reader import read_waveforms
 
     captures, labels = [], []
     for path in paths:

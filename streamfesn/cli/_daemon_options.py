@@ -7,8 +7,8 @@ import typer
 from msgspec.structs import replace
 
 from streamfesn.errors import InputError
-from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.topics import DEFAULT_STREAM
+from streamfesn.files.options import FileOptions
+from streamfesn.wire.topics import DEFAULT_STREAM
 
 if TYPE_CHECKING:
     from streamfesn.daemon.config import Settings

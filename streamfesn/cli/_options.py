@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from streamfesn.formats.file_options import FileOptions
+from streamfesn.files.options import FileOptions
 
 
 def _text(metavar: str, help: str) -> Any:

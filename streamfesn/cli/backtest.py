@@ -12,7 +12,7 @@ import typer
 from streamfesn.cli._daemon_options import as_the_stream_reads
 from streamfesn.cli._options import Files, traffic_flags
 from streamfesn.errors import InputError
-from streamfesn.formats.file_options import FileOptions
+from streamfesn.files.options import FileOptions
 
 
 def _option(metavar: str, help: str, **more: Any) -> Any:
@@ -41,9 +41,9 @@ def command(
     """Replay a traffic history, and score its forecasts."""
     from streamfesn.cli._backtest_output import print_scores, progress_bar
     from streamfesn.daemon.config import load_settings
-    from streamfesn.formats.forecast_csv import ForecastFile
-    from streamfesn.formats.traffic_files import read_traffic
-    from streamfesn.traffic.backtest import backtest
+    from streamfesn.files.forecast_csv import ForecastFile
+    from streamfesn.files.traffic.reader import read_traffic
+    from streamfesn.traffic.backtest.replay import backtest
     from streamfesn.web.reports import check_destination, write_backtest
 
     chosen, options = as_the_stream_reads(context, options, load_settings(config), stream)

@@ -37,8 +37,8 @@ def command(
     """Label circuit responses or feature vectors. Prints CSV: id,verdict,label,confidence."""
     from streamfesn.circuits.diagnoser import Diagnoser
     from streamfesn.circuits.frame import Capture
-    from streamfesn.formats.csv_out import write_csv
-    from streamfesn.formats.waveform_files import read_waveforms
+    from streamfesn.files.csv_out import write_csv
+    from streamfesn.files.waveforms.reader import read_waveforms
 
     diagnoser = Diagnoser(circuit_settings(config, circuit, good=good, preset=preset))
     captures, labels = read_labelled(train, channel, encoding, rate)

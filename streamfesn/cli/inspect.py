@@ -5,14 +5,14 @@ import sys
 import msgspec
 
 from streamfesn.cli._options import Channel, Files, traffic_flags
-from streamfesn.formats.file_options import FileOptions
+from streamfesn.files.options import FileOptions
 
 
 @traffic_flags
 def command(files: Files, options: FileOptions, channel: Channel = None) -> None:
     """Show, as JSON, how a traffic or waveform file is read."""
-    from streamfesn.formats.inspection import describe_traffic, describe_waveforms
-    from streamfesn.formats.waveform_files import holds_waveforms
+    from streamfesn.files.inspection import describe_traffic, describe_waveforms
+    from streamfesn.files.waveforms.reader import holds_waveforms
 
     about_traffic = options.cell or options.time or options.value or options.time_format or options.sheet
     if channel or (not about_traffic and holds_waveforms(files[0], options.encoding)):

@@ -9,10 +9,10 @@ import typer
 from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName, as_the_stream_reads
 from streamfesn.cli._options import Channel, Files, traffic_flags
 from streamfesn.errors import InputError
-from streamfesn.formats.file_options import FileOptions
+from streamfesn.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from streamfesn.formats.records import Readings
+    from streamfesn.wire.records import Readings
 
 # Large, so that a stock broker's queue holds a history, but under the 128 KiB that some brokers allow.
 _READINGS_A_MESSAGE, _LARGEST_MESSAGE = 1500, 125_000
@@ -42,11 +42,11 @@ def command(
 
     from streamfesn.daemon.config import load_settings
     from streamfesn.daemon.mqtt.sender import Sender
-    from streamfesn.formats.csv_out import write_csv, write_readings
-    from streamfesn.formats.encode import response_payload
-    from streamfesn.formats.topics import DEFAULT_STREAM, Topics
-    from streamfesn.formats.traffic_files import read_traffic
-    from streamfesn.formats.waveform_files import holds_waveforms, read_waveforms
+    from streamfesn.files.csv_out import write_csv, write_readings
+    from streamfesn.files.traffic.reader import read_traffic
+    from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
+    from streamfesn.wire.encode import response_payload
+    from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
     settings = load_settings(config, broker=broker, protocol=protocol)
     topics = Topics(settings.engine.prefix)
@@ -92,8 +92,8 @@ def _circuit_of(file: Path) -> str:
 
 
 def _batches(readings: "Readings", size: int = _READINGS_A_MESSAGE) -> Iterator[bytes]:
-    from streamfesn.formats.encode import readings_payload
-    from streamfesn.formats.records import Readings
+    from streamfesn.wire.encode import readings_payload
+    from streamfesn.wire.records import Readings
 
     for start in range(0, len(readings), size):
         at = slice(start, start + size)

@@ -19,7 +19,7 @@ def command(
 
     from streamfesn.daemon import control
     from streamfesn.daemon.store.ledger import Ledger
-    from streamfesn.formats.encode import iso
+    from streamfesn.wire.encode import iso
 
     folder = state_folder(config, state_dir)
     with closing(Ledger(folder)) as ledger:

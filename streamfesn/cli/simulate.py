@@ -43,7 +43,7 @@ def command(
     """Make labelled responses from a SPICE netlist, with ngspice."""
     import numpy as np
 
-    from streamfesn.formats.csv_out import write_csv
+    from streamfesn.files.csv_out import write_csv
     from streamfesn.simulate import spice
 
     examples = {path.stem: path for path in spice.EXAMPLES.glob("*.cir")}

@@ -20,10 +20,10 @@ from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.errors import InputError
-from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.topics import DEFAULT_STREAM, Topics
-from streamfesn.traffic.alert_settings import AlertSettings
+from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.feed import FeedSettings
+from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 log = logging.getLogger(__name__)
 
@@ -191,7 +191,7 @@ def _typed(value: Any, kind: Any) -> Any:
 def _stream(keys: Mapping[str, Any], where: str) -> StreamSettings:
     capacities = {}
     if "capacity_file" in keys:
-        from streamfesn.formats.capacities import read_capacities
+        from streamfesn.files.capacities import read_capacities
 
         capacities = read_capacities(Path(str(keys["capacity_file"])))
     return msgspec.structs.replace(

@@ -22,7 +22,7 @@ from streamfesn.daemon.view import View
 from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.engine import decoder_for
-from streamfesn.formats.topics import Topics
+from streamfesn.wire.topics import Topics
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 from streamfesn.engine.batch import Tick
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.formats.message import Message
-from streamfesn.formats.topics import DEFAULT_STREAM
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.wire.message import Message
+from streamfesn.wire.topics import DEFAULT_STREAM
 
 _HOURS = 72  # enough for readouts to be solved and forecasts to be scored
 _RESPONSES = 40

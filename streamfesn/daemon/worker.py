@@ -19,9 +19,9 @@ from streamfesn.engine.batch import Batch, Event, Input, Output, Tick
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.reports import RejectionReports
 from streamfesn.engine.settings import EngineSettings
-from streamfesn.formats.decode import Decoded, Rejection
-from streamfesn.formats.message import Message
 from streamfesn.state import archive
+from streamfesn.wire.decode import Decoded, Rejection
+from streamfesn.wire.message import Message
 
 log = logging.getLogger(__name__)
 

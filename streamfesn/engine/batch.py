@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from streamfesn.formats.decode import Decoded, Rejection
+from streamfesn.wire.decode import Decoded, Rejection
 
 Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit"]
 

@@ -14,13 +14,13 @@ from streamfesn.engine.batch import Batch, Command, Event, Input, Output, Tick
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import InputError
-from streamfesn.formats.decode import Decoder, Label, Rejection, Response
-from streamfesn.formats.encode import iso
-from streamfesn.formats.forecast_json import as_batch, forecast_payloads
-from streamfesn.formats.message import Message
-from streamfesn.formats.topics import DEFAULT_STREAM, Topics
 from streamfesn.state.archive import State
-from streamfesn.traffic.alerts import Alert
+from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.wire.decode import Decoder, Label, Rejection, Response
+from streamfesn.wire.encode import iso
+from streamfesn.wire.forecast_json import as_batch, forecast_payloads
+from streamfesn.wire.message import Message
+from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 
 def decoder_for(settings: EngineSettings) -> Decoder:

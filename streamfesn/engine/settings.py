@@ -4,10 +4,10 @@ from msgspec import Struct, field
 
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
-from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.topics import DEFAULT_STREAM
-from streamfesn.traffic.alert_settings import AlertSettings
+from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.feed import FeedSettings
+from streamfesn.wire.topics import DEFAULT_STREAM
 
 
 class StreamSettings(Struct, frozen=True, kw_only=True):

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfesn.engine.settings import StreamSettings
-from streamfesn.formats.decode import Arrivals, Rejection
-from streamfesn.formats.encode import iso
-from streamfesn.formats.rollup import Fate, Rollup
-from streamfesn.formats.times import hour_offset
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.alerts import Alert, Alerts
+from streamfesn.traffic.alerts.alerts import Alert, Alerts
 from streamfesn.traffic.fleet import Fleet, Outcome
+from streamfesn.traffic.rollup.rollup import Fate, Rollup
+from streamfesn.wire.decode import Arrivals, Rejection
+from streamfesn.wire.encode import iso
+from streamfesn.wire.times import hour_offset
 
 OUTCOMES = ("accepted", "duplicate", "corrected", "missing", "too_old", "rejected")
 

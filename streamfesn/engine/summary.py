@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamfesn.circuits.station import Stats
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.stream import Stream
-from streamfesn.traffic.ranking import Ranked, nearest_congestion, worst_forecast
+from streamfesn.traffic.alerts.ranking import Ranked, nearest_congestion, worst_forecast
 
 
 class StreamSummary(Struct):

@@ -7,9 +7,9 @@ float32 or float64, allocate nothing, and can be called from other compiled code
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from streamfesn.compiled import inlined
 from streamfesn.reservoir.random import random_reservoir
 
 # The [9/8] Padé approximant of tanh, in powers of x², and the x at which it reaches one.
@@ -17,8 +17,6 @@ _P1, _P2, _P3, _P4 = (np.float32(c / 34459425) for c in (4729725, 135135, 990, 1
 _Q1, _Q2, _Q3, _Q4 = (np.float32(c / 34459425) for c in (16216200, 945945, 13860, 45))
 _SATURATED = np.float32(6.28)
 _ONE = np.float32(1)
-
-_step = njit(cache=True, fastmath=True, error_model="numpy", inline="always")
 
 
 def rule_weights(
@@ -39,7 +37,7 @@ def rule_weights(
     return w_in, np.ascontiguousarray(w)
 
 
-@_step  # type: ignore[untyped-decorator]
+@inlined
 def tanh(x: Any) -> Any:
     """tanh to within 1e-5. Unlike the library's, a loop over it compiles to vector instructions."""
     x = min(max(x, -_SATURATED), _SATURATED)
@@ -48,7 +46,7 @@ def tanh(x: Any) -> Any:
     return odd / (_ONE + s * (_Q1 + s * (_Q2 + s * (_Q3 + s * _Q4))))
 
 
-@_step  # type: ignore[untyped-decorator]
+@inlined
 def reservoir_step(
     x: NDArray[Any],
     u: NDArray[Any],
@@ -79,7 +77,7 @@ def reservoir_step(
         x[k] += leak[k] * (tanh(drive[k]) - x[k])
 
 
-@_step  # type: ignore[untyped-decorator]
+@inlined
 def rule_features(beta: NDArray[Any], x: NDArray[Any], features: NDArray[Any]) -> None:
     """Fill `features` with [β₁, β₁x₁, …, βᵣ, βᵣxᵣ], in which the output is linear: equation (7)."""
     units = len(x) // len(beta)

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from streamfesn.compiled import inlined, routine
 from streamfesn.state.archive import State
 
 _TOUCHING = np.float32(1e-30)  # added to squared distances, so that a point on a centre divides by no zero
@@ -13,7 +13,7 @@ _SETTLED = 1e-5  # the batch iteration stops when centres move less than this sh
 _MAX_ITERATIONS = 300  # it usually settles in a few tens
 
 
-@njit(cache=True, fastmath=True, error_model="numpy", inline="always")  # type: ignore[untyped-decorator]
+@inlined
 def memberships(u: NDArray[Any], centres: NDArray[Any], beta: NDArray[Any]) -> None:
     """Fill `beta` (rules) with βᵢ ∝ 1 / ‖u − vᵢ‖², summing to one. `centres` is (rules, inputs).
 
@@ -31,7 +31,7 @@ def memberships(u: NDArray[Any], centres: NDArray[Any], beta: NDArray[Any]) -> N
         beta[i] /= total
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@routine
 def _memberships_of_rows(U: NDArray[Any], centres: NDArray[Any]) -> NDArray[np.float64]:
     beta = np.empty((len(U), len(centres)))
     for t in range(len(U)):

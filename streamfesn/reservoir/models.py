@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from streamfesn.compiled import routine
 from streamfesn.errors import InputError
 from streamfesn.reservoir.fesn import reservoir_step, rule_features, rule_weights
 from streamfesn.reservoir.fuzzy import FuzzyRules, memberships
@@ -236,7 +236,7 @@ def _paired(U: ArrayLike, Y: ArrayLike) -> tuple[Array, Array]:
     return u, y
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@routine
 def drive(
     U: Array,
     Y: Array,

@@ -3,10 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg.lapack import dposv
 
+from streamfesn.compiled import routine
 from streamfesn.state.archive import State
 
 
@@ -78,7 +78,7 @@ class RLS:
         return rls
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@routine
 def _add_row(
     gram: NDArray[Any], moment: NDArray[Any], x: NDArray[Any], y: NDArray[Any], weight: float, keep: float
 ) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from streamfesn.compiled import routine
 
 START = 1_704_067_200  # Monday 1 January 2024, 00:00 UTC
 
@@ -76,7 +77,7 @@ def _weeks() -> NDArray[np.float64]:
     return weeks
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@routine
 def _run(
     rng: np.random.Generator,
     shapes: NDArray[Any],

@@ -13,8 +13,9 @@ from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.drift import Drift
-from streamfesn.traffic.history import FRESH, KEPT_HOURS, LATE, History, Outcome
-from streamfesn.traffic.model import model_for
+from streamfesn.traffic.history import FRESH, KEPT_HOURS, LATE, History
+from streamfesn.traffic.models.protocol import model_for
+from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
 from streamfesn.traffic.settings import ForecastSettings
 

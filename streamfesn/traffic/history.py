@@ -1,7 +1,6 @@
 """Each cell's kept hours, and what a reading means beside them: new, late, repeated or corrected."""
 
 import zlib
-from enum import IntEnum
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, LAST_HOUR
+from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.watermark import WATERMARK, vote
 
 KEPT_HOURS = 36 * DAY  # five weeks and a day
@@ -20,15 +20,6 @@ _WILD = 10  # one of a reading this many times too large counts as three
 _FORGIVEN = 0.25  # of an hour with each new one, so that a trickle of changes never adds up
 _YOUNG = 2 * DAY  # a cell with fewer hours is rebuilt for any change: each matters, and they are few
 _PATIENCE = 4  # in a burst of late hours, a cell is rebuilt when they span 1/4 of their distance from now
-
-
-class Outcome(IntEnum):
-    ACCEPTED = 0
-    DUPLICATE = 1
-    CORRECTED = 2
-    MISSING = 3
-    TOO_OLD = 4
-    INVALID = 5  # infinite, outside the bounds, or absurd
 
 
 # A reading that became its cell's newest hour. `ahead` is the hours since the one before, 0 if none.

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from streamfesn.formats.encode import iso
 from streamfesn.simulate.circuits import simulated_responses
+from streamfesn.wire.encode import iso
 from tests.support.live import Daemon, Subscriber, cli, free_port, wait_for
 from tests.support.traffic import history, same_forecast, singly, undisturbed, write_history
 

@@ -12,8 +12,8 @@ from streamfesn.daemon.worker import Worker
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import StoreError
-from streamfesn.formats.feed import FeedSettings
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.feed import FeedSettings
 from tests.support.traffic import history, singly
 from tests.support.worker import deliver, work
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from streamfesn.formats.encode import iso
-from streamfesn.formats.records import Readings
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.backtest import backtest
+from streamfesn.traffic.backtest.replay import backtest
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.encode import iso
+from streamfesn.wire.records import Readings
 from tests.support.engine import Rig, readings
 
 

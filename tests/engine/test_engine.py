@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.formats.encode import readings_payload
-from streamfesn.formats.feed import FeedSettings
-from streamfesn.formats.records import Readings
 from streamfesn.simulate.fleet import START
+from streamfesn.wire.encode import readings_payload
+from streamfesn.wire.feed import FeedSettings
+from streamfesn.wire.records import Readings
 from tests.support.engine import NOW, Rig, reading
 from tests.support.traffic import history, same_forecast, undisturbed
 

@@ -13,9 +13,9 @@ import pytest
 
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.errors import InputError
-from streamfesn.formats.encode import iso
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.encode import iso
 from tests.support.engine import NOW, Rig, reading, readings
 
 DAY, WEEK = 24, 168

@@ -9,10 +9,10 @@ from streamfesn.daemon import worker as worker_module
 from streamfesn.daemon.store.folder import prepare
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.formats.message import Message
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.alert_settings import AlertSettings
+from streamfesn.traffic.alerts.settings import AlertSettings
+from streamfesn.wire.message import Message
 from tests.support.engine import readings
 
 

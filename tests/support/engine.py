@@ -7,10 +7,10 @@ import msgspec
 from streamfesn.engine.batch import Command, Tick
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.formats.encode import iso
-from streamfesn.formats.message import Message
 from streamfesn.state import archive
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.encode import iso
+from streamfesn.wire.message import Message
 
 NOW = 1_900_000_000.0  # later than every test's readings, so they are history
 

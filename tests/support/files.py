@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from streamfesn.formats.file_options import FileOptions
-from streamfesn.formats.traffic_files import read_traffic
+from streamfesn.files.options import FileOptions
+from streamfesn.files.traffic.reader import read_traffic
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

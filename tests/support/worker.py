@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from streamfesn.formats.message import Message
+from streamfesn.wire.message import Message
 from tests.support.engine import NOW
 
 

@@ -4,10 +4,10 @@ import pytest
 
 from streamfesn.errors import InputError
 from streamfesn.state import archive
-from streamfesn.traffic.alert_settings import AlertSettings
-from streamfesn.traffic.alerts import Alerts
+from streamfesn.traffic.alerts.alerts import Alerts
+from streamfesn.traffic.alerts.ranking import nearest_congestion, worst_forecast
+from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.fleet import Fleet
-from streamfesn.traffic.ranking import nearest_congestion, worst_forecast
 
 START, HOUR, WARM = 1_704_067_200, 3600, 14 * 24
 

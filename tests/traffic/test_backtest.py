@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfesn.errors import InputError
-from streamfesn.formats.records import Readings
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.backtest import backtest
+from streamfesn.traffic.backtest.replay import backtest
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.records import Readings
 
 HOUR = 3600
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.fleet import Fleet
+from streamfesn.traffic.models.fesn.model import SharedModel
 from streamfesn.traffic.settings import ForecastSettings
-from streamfesn.traffic.shared import SharedModel
 from tests.traffic.test_fleet import DAY, SIZES, WEEK, ahead, feed, send
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from streamfesn.reservoir.models import FESN
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.fleet import Fleet
-from streamfesn.traffic.paper import Recipe
+from streamfesn.traffic.models.paper import Recipe
 from streamfesn.traffic.settings import ForecastSettings
 
 PAPER = ForecastSettings(preset="paper")

@@ -7,11 +7,11 @@ from itertools import count
 import msgspec
 import numpy as np
 
-from streamfesn.formats.encode import iso, response_payload
-from streamfesn.formats.records import Waveform
-from streamfesn.formats.topics import DEFAULT_STREAM, Topics
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.simulate.fleet import simulated_traffic
+from streamfesn.wire.encode import iso, response_payload
+from streamfesn.wire.records import Waveform
+from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 CIRCUIT = "filter"
 _CELLS = 40

@@ -25,8 +25,8 @@ from streamfesn.daemon import control
 from streamfesn.daemon.mqtt.sender import Sender
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError, StoreError
-from streamfesn.formats.encode import iso
-from streamfesn.formats.topics import Topics
+from streamfesn.wire.encode import iso
+from streamfesn.wire.topics import Topics
 
 _ROWS = 3  # of each table
 _BARS = "▁▂▃▄▅▆▇█"

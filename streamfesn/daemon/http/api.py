@@ -11,7 +11,7 @@ from streamfesn.daemon.http.cells import CellDetail, Found, Order, search
 from streamfesn.daemon.view import View
 from streamfesn.engine.summary import Ranking, Summary
 from streamfesn.errors import InputError
-from streamfesn.traffic.alerts import Kind
+from streamfesn.traffic.alerts.alerts import Kind
 
 T = TypeVar("T")
 Query = dict[str, str]

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from streamfesn.daemon.view import View
 from streamfesn.engine.stream import Stream
-from streamfesn.traffic.alerts import Kind, figure
-from streamfesn.traffic.ranking import Ranked, nearest_congestion, worst_forecast
+from streamfesn.traffic.alerts.alerts import Kind, figure
+from streamfesn.traffic.alerts.ranking import Ranked, nearest_congestion, worst_forecast
 
 Order = Literal["congestion", "error", "name"]
 

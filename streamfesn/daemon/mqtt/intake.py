@@ -22,8 +22,8 @@ from streamfesn.daemon import logs, memory
 from streamfesn.daemon.mqtt.connection import Connection
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeReport
 from streamfesn.daemon.store.inbox import Inbox
-from streamfesn.formats.limits import MAX_PAYLOAD_BYTES
-from streamfesn.formats.message import Message
+from streamfesn.wire.limits import MAX_PAYLOAD_BYTES
+from streamfesn.wire.message import Message
 
 log = logging.getLogger("streamfesn.intake")
 

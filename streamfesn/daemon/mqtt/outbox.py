@@ -16,7 +16,7 @@ from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.batch import Event
-from streamfesn.formats.topics import Topics
+from streamfesn.wire.topics import Topics
 
 log = logging.getLogger(__name__)
 

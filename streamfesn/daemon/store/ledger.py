@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamfesn.daemon.store.database import Database
-from streamfesn.formats.message import Message
+from streamfesn.wire.message import Message
 
 # Room for five hours of 20,000 cells refused one by one, as under a wrong server clock.
 QUARANTINE_MESSAGES = 100_000

@@ -1,0 +1,40 @@
+"""The CSV that we write. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+import polars as pl
+
+from streamfesn.files.fields import guarded
+from streamfesn.wire.records import Readings
+
+_ROWS_AT_ONCE = 200_000  # a few megabytes of text
+
+
+def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a few rows. Numbers stay numbers, and None is an empty field."""
+    for row in itertools.chain([header], rows):
+        file.write(csv_line(row) + "\n")
+
+
+def csv_line(row: Sequence[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(guarded(field) if isinstance(field, str) else field for field in row)
+    return line.getvalue()[:-2]  # only with CRLF line ends does `csv` quote a lone CR
+
+
+def write_readings(file: TextIO, readings: Readings) -> None:
+    """Write `cell,ts,value`, for millions of rows."""
+    frame = pl.DataFrame(
+        {
+            "cell": pl.Series(list(map(guarded, readings.names)), dtype=pl.String).gather(readings.cell),
+            "ts": (readings.ts * 1000).astype("datetime64[ms]"),
+            "value": pl.Series(readings.value, nan_to_null=True),
+        }
+    )
+    write_csv(file, frame.columns, [])
+    for part in frame.iter_slices(_ROWS_AT_ONCE):
+        file.write(part.write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%SZ"))

@@ -1,0 +1,127 @@
+"""How a file is read, as plain data for JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamfesn.files.options import FileOptions
+from streamfesn.files.skips import Skips
+from streamfesn.files.traffic.reader import Table, read_history
+from streamfesn.files.waveforms.reader import waveform_files
+from streamfesn.files.waveforms.scope import Capture
+from streamfesn.wire.encode import iso
+from streamfesn.wire.records import Readings
+
+_LISTED = 10  # names, gaps and hours shown of any number
+
+
+def describe_traffic(paths: Sequence[Path], options: FileOptions) -> dict[str, Any]:
+    history = read_history(paths, options)
+    hours, periods = history.hours, Counter(history.periods.tolist())
+    return {
+        "holds": "traffic",
+        "files": len(history.tables),
+        **_describe_table(history.tables[0]),
+        "timezone": options.timezone,
+        "stamp": history.tables[0].layout.stamp,
+        "period_s": periods.most_common(1)[0][0] * 60,
+        **({"cells_by_period_s": {m * 60: n for m, n in periods.items()}} if len(periods) > 1 else {}),
+        "rollup": history.rollup,
+        "cells": len(history.first.names),
+        "cell_names": history.first.names[:_LISTED],
+        "readings": sum(table.size for table in history.tables),
+        "missing_values": history.missing,
+        "hours": len(hours),
+        "span": {"first": iso(int(hours.ts[0])), "last": iso(int(hours.ts[-1]))} if len(hours) else None,
+        "gaps": _gaps(hours),
+        "skipped": list(history.skips.by_reason.values()),
+        "first_readings": _first(history.first),
+        "first_hours": _first(hours),
+    }
+
+
+def _describe_table(table: Table) -> dict[str, Any]:
+    layout = table.layout
+
+    def names(*columns: int | None) -> list[str]:
+        return [layout.names[n] for n in columns if n is not None]
+
+    columns = {
+        "cell": names(*layout.cell),
+        "site": names(layout.site),
+        "time": names(*layout.time),
+        "period": names(layout.period, layout.end)[:1],
+        "counter": names(layout.counter),
+        "value": names(*layout.values[:_LISTED]),
+        "unused": names(*layout.spare[: 4 * _LISTED]),
+    }
+    found = {
+        "format": table.kind,
+        "separator": table.separator,
+        "sheet": table.sheet,
+        "layout": "wide" if layout.wide else "long" if layout.cell else "single series",
+        "columns": {role: names for role, names in columns.items() if names},
+    }
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def _first(readings: Readings) -> list[dict[str, Any]]:
+    return [
+        {"cell": readings.names[cell], "start_utc": iso(int(ts)), "value": float(value)}
+        for cell, ts, value in zip(readings.cell[:_LISTED], readings.ts, readings.value, strict=False)
+    ]
+
+
+def _gaps(hours: Readings) -> dict[str, Any]:
+    """The hours that are missing between each cell's first and last."""
+    keys = np.sort(hours.cell.astype(np.int64) << 32 | hours.ts)
+    steps = np.diff(keys)
+    at = np.flatnonzero((steps > 5400) & (np.diff(keys >> 32) == 0))
+    lengths = np.round(steps[at] / 3600).astype(int) - 1
+    longest = [
+        {
+            "cell": hours.names[keys[at[n]] >> 32],
+            "from": iso(int(keys[at[n]] & 0xFFFFFFFF) + 3600),
+            "hours": int(lengths[n]),
+        }
+        for n in np.argsort(-lengths, kind="stable")[:_LISTED]
+    ]
+    return {"count": len(at), "missing_hours": int(lengths.sum()), "longest": longest}
+
+
+def describe_waveforms(paths: Sequence[Path], channel: str | None, encoding: str | None) -> dict[str, Any]:
+    """All the files are counted, and the first waveform is shown."""
+    skips = Skips()
+    files = [file for path in paths for file in waveform_files(path, channel, encoding, skips)]
+    waveforms = [waveform for file in files for waveform in file.waveforms]
+    form, first = files[0].form, waveforms[0]
+    found: dict[str, Any] = {
+        "holds": "waveforms",
+        "files": len(files),
+        "layout": "capture" if isinstance(form, Capture) else "table",
+        "waveforms": len(waveforms),
+        "labels": dict(Counter(waveform.label for waveform in waveforms if waveform.label)),
+        "skipped": list(skips.by_reason.values()),
+        "id": first.id,
+    }
+    if not isinstance(form, Capture):
+        roles = {"id": form.id, "label": form.label, "rate_hz": form.rate}
+        columns: dict[str, Any] = {role: form.names[n] for role, n in roles.items() if n is not None}
+        used = {*form.samples, *roles.values()}
+        columns["samples"] = len(form.samples)
+        columns["unused"] = [name for n, name in enumerate(form.names) if name and n not in used]
+        return found | {"columns": columns, "rate_hz": first.rate_hz, "samples": first.samples.tolist()}
+    found |= {"channels": form.channels, "channel": form.channel, "rate_hz": form.rate_hz}
+    if form.times is not None:
+        found |= {"t0_s": _rounded(form.times[0]), "span_s": _rounded(form.times[-1] - form.times[0])}
+        if form.rate_hz is None:
+            found["resampled"] = {"rate_hz": first.rate_hz, "count": len(first.samples)}
+            found["times_s"] = form.times.tolist()
+    return found | {"samples": form.samples.tolist()}
+
+
+def _rounded(seconds: float) -> float:
+    return float(f"{seconds:.12g}")

@@ -1,0 +1,1 @@
+"""From a path to grids of fields: archives, workbooks, Parquet, JSON and delimited text."""

@@ -1,0 +1,75 @@
+"""Every kind of table seen as one thing: a grid of fields.
+
+A grid shows its first rows as plain lists, for finding the layout, and then streams the wanted columns.
+"""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from streamfesn.files import fields
+
+HEAD_ROWS, HEAD_FIELDS = 400, 20_000  # the head ends at whichever comes first...
+TITLE_ROWS = 12  # ...but has at least this many rows
+LINE = "line"  # the column of row numbers, from 1
+
+Batches = Callable[[int, Sequence[int]], Iterator[pl.DataFrame]]
+
+
+class Grid(NamedTuple):
+    kind: str
+    head: list[list[str]]  # tidied, and all of one length
+    batches: Batches  # (rows to skip, columns) -> frames of LINE and the columns, named by their positions
+    separator: str | None = None  # of text
+    sheet: str | None = None
+    named: bool = False  # the first row is known to hold the names
+    tags: Collection[str] = ()  # the columns that are Telegraf's tags
+
+
+def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:
+    head: list[list[str]] = []
+    size = 0
+    for row in itertools.islice(rows, HEAD_ROWS):
+        head.append(["" if field is None else fields.tidy(str(field)) for field in row])
+        size += len(row)
+        if size > HEAD_FIELDS and sum(2 * len(kept) > len(row) for kept in head) > TITLE_ROWS:
+            break
+    width = max(map(len, head), default=0)
+    return [row + [""] * (width - len(row)) for row in head]
+
+
+def numbered(frame: pl.DataFrame, first: int, columns: Sequence[int]) -> pl.DataFrame:
+    """Some columns of a frame, named by position, after the row numbers."""
+    series = frame.get_columns()
+    wanted = [series[column].alias(str(column)) for column in columns if column < len(series)]
+    return pl.DataFrame(wanted).with_row_index(LINE, first)
+
+
+def records_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Grid:
+    """A grid over frames whose columns have names of their own."""
+    start = next(frames()).head(HEAD_ROWS)
+    head = head_of(itertools.chain([start.columns], start.select(as_text(start)).iter_rows()))
+
+    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        first = 1
+        for frame in frames():
+            yield numbered(frame, first, columns)
+            first += len(frame)
+
+    return Grid(kind, head, batches, named=True)
+
+
+def as_text(frame: pl.DataFrame) -> list[pl.Series]:
+    """Typed columns as the text that a CSV file would hold."""
+    return [
+        column
+        if column.dtype == pl.String
+        else pl.Series(column.name, dtype=pl.String).extend_constant(None, len(column))
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
+        else column.cast(pl.String).str.strip_suffix(".0")
+        if column.dtype.is_float()
+        else column.cast(pl.String)
+        for column in frame
+    ]

@@ -1,0 +1,1 @@
+"""Traffic tables: their layout, times and values."""

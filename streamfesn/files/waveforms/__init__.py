@@ -1,0 +1,1 @@
+"""Scope exports and tables of waveforms."""

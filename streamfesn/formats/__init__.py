@@ -1,1 +1,0 @@
-"""Payloads and files in, typed records out, and back."""

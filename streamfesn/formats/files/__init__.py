@@ -1,1 +1,0 @@
-"""The insides of the file readers: sources, tables, columns, times, numbers."""

@@ -1,1 +1,0 @@
-"""The compiled insides of the Rollup."""

@@ -1,0 +1,1 @@
+"""Anomalies, congestion and silence."""

@@ -1,0 +1,272 @@
+"""One stream's alerts: anomaly, congestion and silent. Each fires once and resolves once."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, Self, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.alerts import anomaly, congestion, silence
+from streamfesn.traffic.alerts.settings import AlertSettings
+from streamfesn.traffic.alerts.silence import DAY, HOUR
+from streamfesn.traffic.fleet import Fleet, Learned, Outcome
+
+Kind: TypeAlias = Literal["anomaly", "congestion", "silent"]
+Rows: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+
+class Alert(Struct, omit_defaults=True):
+    cell: str | None  # None for the whole feed
+    kind: Kind
+    state: Literal["firing", "resolved"]
+    ts: int  # the hour that showed it; the server's time where no reading did
+    cause: Literal["sleeping", "high", "low", "reset", "expired"] | None = None
+    value: float | None = None  # anomaly: the reading, and what was forecast for it
+    expected: float | None = None
+    when: datetime | None = None  # congestion: the first hour that is likely to be over capacity
+    probability: float | None = None  # of being over it in the likeliest hour
+    peak: float | None = None
+    capacity: float | None = None
+    last_heard: datetime | None = None  # silent: the newest hour of the cell, or of the fleet
+
+
+class Alerts:
+    def __init__(self, settings: AlertSettings | None = None) -> None:
+        self.settings = settings or AlertSettings()
+        self._feed = silence.Feed()
+        self._cells = Table(
+            watch=Column(anomaly.WATCH),
+            attendance=Column(silence.ATTENDANCE),
+            capacity=Column(np.float64, fill=np.nan),  # as its readings last gave it
+            peak=Column(np.float32, fill=np.nan),  # of its forecast, for ranking
+            congested=Column(np.bool_),
+            silent=Column(np.bool_),
+        )
+        self.set_capacities({})
+
+    def set_capacities(self, by_name: dict[str, float]) -> None:
+        """The per-cell capacities, which are no part of the state. They serve later cells too."""
+        self._by_name = by_name
+        self._listed = Table(capacity=Column(np.float64), looked_up=Column(np.bool_))
+
+    def observe(
+        self,
+        fleet: Fleet,
+        rows: Rows,
+        ts: NDArray[np.int64],
+        values: Floats,
+        arrival: Floats,
+        capacity: Floats,
+        learned: Learned,
+    ) -> list[Alert]:
+        """Call after each `Fleet.learn`, with the same arrays."""
+        if not len(rows):
+            return []
+        self._cells.grow(len(fleet.names))
+        now, live = float(arrival.max()), arrival - ts <= DAY
+        new = np.flatnonzero(learned.outcome == Outcome.ACCEPTED)
+        new = new[np.argsort(ts[new], kind="stable")]
+        alerts = self._attend(fleet, rows[new], ts[new], live[new], now)
+        expected, surprise = learned.expected[new], learned.surprise[new]
+        alerts += self._watch(fleet, rows[new], ts[new], values[new], expected, surprise, live[new])
+        changed = learned.changed
+        if len(given := np.flatnonzero(capacity > 0)):
+            changed = np.union1d(changed, self._note_capacities(fleet, rows, ts, capacity, learned, given))
+        return alerts + self._look_ahead(fleet, changed, now)
+
+    def tick(self, fleet: Fleet, now: float) -> list[Alert]:
+        """Call about once a minute: what the lack of readings means is judged here."""
+        return self._judge_silence(fleet, now) + self._expire_congestion(fleet, now)
+
+    def reset(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
+        """Call before cells are reset or forgotten. Resolves what is firing for them."""
+        alerts = [
+            Alert(fleet.names[row], kind, "resolved", int(now), cause="reset")
+            for row in np.unique(rows).tolist()
+            for kind in self.firing_for(row)
+        ]
+        self._cells.reset(rows)
+        self._listed.reset(rows)
+        return alerts
+
+    def capacities(self, fleet: Fleet, rows: Rows | None = None) -> NDArray[np.float64]:
+        """Each cell's capacity: from its readings, else the per-cell list, else the default, else NaN."""
+        self._listed.grow(len(fleet.names))
+        rows = np.arange(len(fleet.names)) if rows is None else rows
+        listed, looked_up = self._listed["capacity"], self._listed["looked_up"]
+        if len(unknown := rows[~looked_up[rows]]):
+            names, default = [fleet.names[row] for row in unknown.tolist()], self.settings.capacity or np.nan
+            listed[unknown] = [self._by_name.get(name, default) for name in names]
+            looked_up[unknown] = [name != "" for name in names]  # a free row may get another name
+        own = self._column("capacity", rows)
+        return np.where(np.isnan(own), listed[rows], own)
+
+    def peaks(self, rows: Rows) -> Floats:
+        """The highest hour of each cell's forecast; NaN if it has none."""
+        return self._column("peak", rows)
+
+    def firing(self) -> dict[str, int]:
+        """How many cells each kind is firing for. A silent feed counts as one."""
+        counts: dict[str, int] = {kind: int(np.count_nonzero(x)) for kind, x in self.flags().items()}
+        return counts | {"silent": counts["silent"] + self._feed.firing}
+
+    def firing_for(self, row: int) -> list[Kind]:
+        return [kind for kind, flags in self.flags().items() if row < len(flags) and flags[row]]
+
+    @property
+    def feed_is_silent(self) -> bool:
+        return self._feed.firing
+
+    @property
+    def live_hour(self) -> int:
+        """The time by which cells' silence is judged."""
+        return self._feed.watermark
+
+    def attendance(self, fleet: Fleet) -> tuple[int, int]:
+        """Cells expected in the fleet's last complete hour, having reported within a day, and cells heard."""
+        return silence.roll_call(self._cells["attendance"], fleet.watermark - HOUR)
+
+    def reconfigured(self, settings: AlertSettings) -> Self:
+        """Edited settings apply from each cell's next reading. What is firing goes on."""
+        edited = self.from_state(self.state() | {"settings": msgspec.to_builtins(settings)})
+        edited.set_capacities(self._by_name)
+        return edited
+
+    def state(self) -> State:
+        return {
+            "settings": msgspec.to_builtins(self.settings),
+            "feed": msgspec.to_builtins(self._feed),
+            "cells": self._cells.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        alerts = cls(msgspec.convert(state["settings"], AlertSettings))
+        alerts._feed = msgspec.convert(state["feed"], silence.Feed)
+        alerts._cells.restore(state["cells"])
+        return alerts
+
+    def flags(self) -> dict[Kind, NDArray[np.bool_]]:
+        cells = self._cells
+        return {
+            "anomaly": cells["watch"]["firing"],
+            "congestion": cells["congested"],
+            "silent": cells["silent"],
+        }
+
+    def _column(self, name: str, rows: Rows) -> Floats:
+        """NaN for cells too new to have been observed."""
+        if not len(self._cells):
+            return np.full(len(rows), np.nan)
+        return np.where(rows < len(self._cells), self._cells[name].take(rows, mode="clip"), np.nan)
+
+    def _judge_silence(self, fleet: Fleet, now: float) -> list[Alert]:
+        feed, patience = self._feed, self.settings.silent_hours * HOUR
+        seen, silent = self._cells["attendance"]["seen"], self._cells["silent"]
+        feed.run(now)
+        feed.recount(seen, now)
+        if not feed.firing and feed.has_stopped(now, patience):
+            feed.firing = True
+            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.watermark))]
+        rows = np.flatnonzero((seen > 0) & (seen <= feed.deadline(now, patience)) & ~silent)
+        silent[rows] = True
+        return [
+            Alert(fleet.names[row], "silent", "firing", feed.watermark, last_heard=moment(origin))
+            for row, origin in zip(rows.tolist(), fleet.origins[rows].tolist(), strict=True)
+        ]
+
+    def _expire_congestion(self, fleet: Fleet, now: float) -> list[Alert]:
+        rows = np.flatnonzero(self._cells["congested"])
+        rows = rows[now - fleet.origins[rows] > DAY + fleet.settings.horizon * HOUR]
+        self._cells["congested"][rows] = False
+        return [
+            Alert(fleet.names[row], "congestion", "resolved", int(now), "expired") for row in rows.tolist()
+        ]
+
+    def _attend(self, fleet: Fleet, rows: Rows, ts: Rows, live: NDArray[np.bool_], now: float) -> list[Alert]:
+        feed, alerts = self._feed, []
+        feed.run(now)
+        reported = np.zeros(len(rows), np.bool_)
+        silence.attend(self._cells["attendance"], rows, ts, live, feed.watermark, reported)
+        was_firing = feed.firing
+        if feed.hear(ts[reported], now, self.settings.silent_hours * HOUR) and was_firing:
+            alerts.append(Alert(None, "silent", "resolved", int(now)))
+        silent = self._cells["silent"]
+        for i in np.flatnonzero(reported & silent[rows]).tolist():
+            if silent[rows[i]]:
+                silent[rows[i]] = False
+                alerts.append(Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])))
+        return alerts
+
+    def _watch(
+        self,
+        fleet: Fleet,
+        rows: Rows,
+        ts: Rows,
+        values: Floats,
+        expected: Floats,
+        surprise: Floats,
+        live: Any,
+    ) -> list[Alert]:
+        threshold = float(self.settings.anomaly_threshold)
+        changes = np.zeros(len(rows), np.uint8)
+        anomaly.judge(self._cells["watch"], (rows, ts, values, expected, surprise, live), threshold, changes)
+        alerts = []
+        for i in np.flatnonzero(changes).tolist():
+            alert = Alert(fleet.names[rows[i]], "anomaly", "resolved", int(ts[i]))
+            alert.value, alert.expected = float(values[i]), figure(expected[i])
+            if changes[i] != anomaly.RESOLVES:
+                alert.state = "firing"
+                alert.cause = "high" if values[i] > expected[i] else "low"
+                if changes[i] == anomaly.SLEEPS:
+                    alert.cause = "sleeping"
+            alerts.append(alert)
+        return alerts
+
+    def _note_capacities(
+        self, fleet: Fleet, rows: Rows, ts: Rows, capacity: Floats, learned: Learned, given: Rows
+    ) -> Rows:
+        """Keep the capacity of each cell's newest reading; an older one's serves only where there is none."""
+        given = given[np.argsort(ts[given], kind="stable")]
+        own, newest = self._cells["capacity"], ts[given] == fleet.origins[rows[given]]
+        used = np.isin(learned.outcome[given], (Outcome.ACCEPTED, Outcome.CORRECTED, Outcome.DUPLICATE))
+        given = given[used & (newest | np.isnan(own[rows[given]]))]
+        own[rows[given]] = capacity[given]
+        noted: Rows = rows[given]
+        return noted
+
+    def _look_ahead(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
+        rows = rows[fleet.origins[rows] >= 0]
+        forecasts, capacity = fleet.forecast(rows), self.capacities(fleet, rows)
+        self._cells["peak"][rows] = forecasts.yhat.max(axis=1)
+        was = self._cells["congested"][rows]
+        if not was.any() and np.isnan(capacity).all():
+            return []
+        likely = self.settings.congestion_probability
+        margin, when, peak = congestion.outlook(forecasts, capacity, fleet.settings.level, likely)
+        bar = np.where(was, congestion.margin_at(likely / 2), congestion.margin_at(likely))  # hysteresis
+        alerts = []
+        for i in np.flatnonzero(((margin >= bar) != was) & (now - forecasts.origin <= DAY)).tolist():
+            self._cells["congested"][rows[i]] = not was[i]
+            alert = Alert(fleet.names[rows[i]], "congestion", "resolved", int(forecasts.origin[i]))
+            if not np.isnan(capacity[i]):
+                alert.probability = congestion.probability_at(margin[i])
+                alert.peak, alert.capacity = figure(peak[i]), float(capacity[i])
+            if not was[i]:
+                alert.state, alert.when = "firing", moment(when[i])
+            alerts.append(alert)
+        return alerts
+
+
+def moment(ts: float) -> datetime:
+    return datetime.fromtimestamp(int(ts), UTC)
+
+
+def figure(value: Any) -> float:
+    """A model's number without the digits that mean nothing."""
+    return float(f"{value:.5g}")

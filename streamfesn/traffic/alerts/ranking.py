@@ -1,0 +1,75 @@
+"""The few cells most worth a look: those nearest to congestion, and those forecast worst."""
+
+import numpy as np
+from msgspec import Struct
+
+from streamfesn.traffic.alerts import congestion
+from streamfesn.traffic.alerts.alerts import Alerts, Floats, Kind, Rows, figure, moment
+from streamfesn.traffic.alerts.silence import DAY
+from streamfesn.traffic.fleet import Fleet
+
+_MOST_RELATIVE_ERROR = 1000.0  # stands for any error where "same hour yesterday" makes none
+
+
+class Ranked(Struct, omit_defaults=True):
+    cell: str
+    score: float  # peak over capacity, or error over naive error
+    firing: list[Kind]
+    peak: float | None = None
+    capacity: float | None = None
+    probability: float | None = None  # of being over capacity in the likeliest hour
+    when: str | None = None  # the first hour likely to be over it; failing that, the likeliest
+    error: float | None = None  # the model's running mean absolute error
+    naive_error: float | None = None  # that of "same hour yesterday"
+
+
+def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
+    """By the forecast's peak as a share of capacity, among `rows` or all reporting cells that have one."""
+    rows = _reporting(fleet) if rows is None else rows[fleet.origins[rows] >= 0]
+    rows = _top(rows, alerts.peaks(rows) / alerts.capacities(fleet, rows), count)
+    capacity, likely = alerts.capacities(fleet, rows), alerts.settings.congestion_probability
+    margin, when, peak = congestion.outlook(fleet.forecast(rows), capacity, fleet.settings.level, likely)
+    ranked = [
+        Ranked(
+            fleet.names[row],
+            figure(peak[i] / capacity[i]),
+            alerts.firing_for(row),
+            peak=figure(peak[i]),
+            capacity=float(capacity[i]),
+            probability=congestion.probability_at(margin[i]),
+            when=moment(when[i]).isoformat().replace("+00:00", "Z"),
+        )
+        for i, row in enumerate(rows.tolist())
+    ]
+    return sorted(ranked, key=lambda cell: -cell.score)
+
+
+def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
+    """By the model's error relative to that of "same hour yesterday", so that size alone ranks no cell."""
+    error, naive = fleet.cell_errors()
+    with np.errstate(all="ignore"):
+        score = np.where(error == 0, 0, np.minimum(error / naive, _MOST_RELATIVE_ERROR))
+    rows = _reporting(fleet) if rows is None else rows
+    rows = rows[np.isfinite(naive[rows])]
+    return [
+        Ranked(
+            fleet.names[row],
+            figure(score[row]),
+            alerts.firing_for(row),
+            error=figure(error[row]),
+            naive_error=figure(naive[row]),
+        )
+        for row in _top(rows, score[rows], count).tolist()
+    ]
+
+
+def _reporting(fleet: Fleet) -> Rows:
+    return np.flatnonzero(fleet.origins >= max(fleet.watermark - DAY, 0))
+
+
+def _top(rows: Rows, score: Floats, count: int) -> Rows:
+    """Up to `count` rows with a score, the highest first."""
+    best = np.flatnonzero(np.isfinite(score))
+    if len(best) > count:
+        best = best[np.argpartition(-score[best], count)[:count]]
+    return rows[best[np.lexsort((best, -score[best]))]]

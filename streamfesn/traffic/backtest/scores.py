@@ -1,0 +1,186 @@
+"""How a backtest's forecasts are scored against the readings that followed, and its result."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from streamfesn.compiled import routine
+from streamfesn.traffic.fleet import Forecasts
+
+HOUR = 3600
+CHART_HOURS = 168  # an example shows the forecasts of a week, after as many hours without
+EXAMPLES = 12
+_BEST_RATIO = 1e-3  # one perfect cell must not make a geometric mean zero
+
+_POINTS, _ERROR, _DAILY, _WEEKLY, _COVERED = range(5)
+
+
+class Score(Struct, kw_only=True):
+    """Errors over a set of forecast steps. A figure is None where there is nothing to compute it from."""
+
+    points: int
+    mae: float | None
+    daily_mae: float | None  # of "same hour yesterday"
+    weekly_mae: float | None  # of "same hour last week"
+    vs_daily: float | None  # mae / daily_mae; over several cells, the geometric mean of that ratio
+    vs_weekly: float | None
+    coverage: float | None
+
+
+class HorizonScore(Score):
+    h: int
+
+
+class CellScore(Score):
+    cell: str
+
+
+class Example(Struct):
+    """A cell's last readings, with the forecasts that covered them end to end (None before the first)."""
+
+    cell: str
+    ts: list[int]
+    value: list[float]
+    step: list[int | None]  # the h of the forecast shown
+    yhat: list[float | None]
+    lower: list[float | None]
+    upper: list[float | None]
+
+
+class Scorer:
+    """Holds each cell's readings in time order, and sums the errors of the forecasts it is shown."""
+
+    def __init__(
+        self, names: list[str], cell: NDArray[Any], ts: NDArray[np.int64], value: NDArray[Any], horizon: int
+    ) -> None:
+        """The readings come sorted by time, and every cell of `names` has one."""
+        self._names = names
+        by_cell = np.argsort(cell.astype(np.min_scalar_type(len(names))), kind="stable")  # a radix sort
+        self._position = np.empty_like(by_cell)
+        self._position[by_cell] = np.arange(len(by_cell))
+        self._ts, self._value = ts[by_cell], value[by_cell]
+        self._bounds = np.r_[0, np.cumsum(np.bincount(cell))]
+        self.ends: NDArray[np.int64] = self._ts[self._bounds[1:] - 1]  # each cell's last hour
+        self._day_before = _same_hour_before(self._ts, self._bounds, 24)
+        self._week_before = _same_hour_before(self._ts, self._bounds, 168)
+        self._sums = np.zeros((len(names), horizon, 5))
+        self._charted_to = self.ends - CHART_HOURS * HOUR
+        self._charts = np.zeros((len(names), CHART_HOURS, 4), np.float32)  # by hours before the end
+
+    def add(self, readings: NDArray[np.int64], cells: NDArray[Any], forecasts: Forecasts) -> None:
+        """Score the forecasts made from these readings, given by their indices."""
+        _add(
+            *(self._position[readings], cells, forecasts.yhat, forecasts.lower, forecasts.upper),
+            *(self._ts, self._value, self._bounds, self._day_before, self._week_before),
+            *(self._sums, self._charts, self._charted_to),
+        )
+
+    def overall(self) -> Score:
+        return Score(**_scores(self._sums.sum(axis=1)[None])[0])
+
+    def by_horizon(self) -> list[HorizonScore]:
+        return [HorizonScore(h=h, **s) for h, s in enumerate(_scores(self._sums.swapaxes(0, 1)), 1)]
+
+    def by_cell(self) -> list[CellScore]:
+        """The worst against "same hour yesterday" first."""
+        scores = _scores(self._sums.sum(axis=1)[:, None])
+        cells = [CellScore(cell=name, **score) for name, score in zip(self._names, scores, strict=True)]
+        return sorted(cells, key=lambda cell: (-(cell.vs_daily or 0), cell.cell))
+
+    def examples(self, ranked: list[CellScore]) -> list[Example]:
+        """Cells evenly spaced through the ranking, from the worst to the best."""
+        names = [cell.cell for cell in ranked if cell.points]
+        chosen = np.linspace(0, len(names) - 1, min(EXAMPLES, len(names))).round().astype(int)
+        return [self._example(self._names.index(names[rank])) for rank in chosen]
+
+    def _example(self, cell: int) -> Example:
+        own = slice(self._bounds[cell], self._bounds[cell + 1])
+        age = (self.ends[cell] - self._ts[own]) // HOUR
+        recent = age < 2 * CHART_HOURS
+        chart = np.vstack([self._charts[cell], np.zeros_like(self._charts[cell])])[age[recent]]
+        shown = chart[:, 0] > 0
+        step, yhat, lower, upper = (
+            np.ma.masked_array(column, ~shown).tolist() for column in (chart[:, 0].astype(int), *chart.T[1:])
+        )
+        ts, value = self._ts[own][recent].tolist(), self._value[own][recent].tolist()
+        return Example(self._names[cell], ts, value, step, yhat, lower, upper)
+
+
+def _scores(sums: NDArray[np.float64]) -> list[dict[str, Any]]:
+    """The fields of a Score for each group of sums (groups, cells, 5)."""
+    totals = sums.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means = totals / totals[:, [_POINTS]]
+        columns = {"mae": means[:, _ERROR], "coverage": means[:, _COVERED]}
+        for name, naive in (("daily", _DAILY), ("weekly", _WEEKLY)):
+            comparable = sums[..., naive] > 0
+            logs = np.log(np.maximum(sums[..., _ERROR] / sums[..., naive], _BEST_RATIO))
+            columns[f"{name}_mae"] = means[:, naive]
+            columns[f"vs_{name}"] = np.exp(logs.sum(axis=1, where=comparable) / comparable.sum(axis=1))
+    lists = {name: np.ma.masked_invalid(column).tolist() for name, column in columns.items()}
+    lists["points"] = totals[:, _POINTS].astype(int).tolist()
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+@routine
+def _same_hour_before(ts: NDArray[np.int64], bounds: NDArray[np.int64], period: int) -> NDArray[np.int64]:
+    """For each reading, the cell's latest one a whole number of periods earlier; -1 if there is none."""
+    before = np.empty(len(ts), np.int64)
+    for cell in range(len(bounds) - 1):
+        latest = np.full(period, -1)
+        for i in range(bounds[cell], bounds[cell + 1]):
+            phase = ts[i] // HOUR % period
+            before[i], latest[phase] = latest[phase], i
+    return before
+
+
+@routine
+def _add(
+    origins: NDArray[np.int64],
+    cells: NDArray[Any],
+    yhat: NDArray[np.float32],
+    lower: NDArray[np.float32],
+    upper: NDArray[np.float32],
+    ts: NDArray[np.int64],
+    value: NDArray[np.float64],
+    bounds: NDArray[np.int64],
+    day_before: NDArray[np.int64],
+    week_before: NDArray[np.int64],
+    sums: NDArray[np.float64],
+    charts: NDArray[np.float32],
+    charted_to: NDArray[np.int64],
+) -> None:
+    horizon = yhat.shape[1]
+    for k, origin in enumerate(origins):
+        cell = cells[k]
+        stop = bounds[cell + 1]
+        charting = ts[origin] >= charted_to[cell]
+        if charting:
+            charted_to[cell] = ts[origin] + horizon * HOUR
+        for target in range(origin + 1, stop):
+            step = (ts[target] - ts[origin]) // HOUR - 1
+            if step >= horizon:
+                break
+            if step < 0:
+                continue
+            if charting:
+                chart = charts[cell, (ts[stop - 1] - ts[target]) // HOUR]
+                chart[0], chart[1], chart[2], chart[3] = (
+                    step + 1,
+                    yhat[k, step],
+                    lower[k, step],
+                    upper[k, step],
+                )
+            daily, weekly = day_before[target], week_before[target]
+            while daily > origin:  # the naive forecasts see no more than the model did
+                daily = day_before[daily]
+            if daily < 0:
+                continue
+            truth = value[target]
+            sums[cell, step, _POINTS] += 1
+            sums[cell, step, _ERROR] += abs(yhat[k, step] - truth)
+            sums[cell, step, _DAILY] += abs(value[daily] - truth)
+            sums[cell, step, _WEEKLY] += abs(value[weekly if weekly >= 0 else daily] - truth)
+            sums[cell, step, _COVERED] += lower[k, step] <= np.float32(truth) <= upper[k, step]

@@ -1,0 +1,1 @@
+"""Readings to hours, for the wire and for files alike."""

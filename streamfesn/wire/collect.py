@@ -1,0 +1,261 @@
+"""One stream's readings, gathered from messages into columns. A bad reading is set aside alone."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from streamfesn.errors import InputError
+from streamfesn.wire import payloads, times
+from streamfesn.wire.encode import iso
+from streamfesn.wire.feed import ON_ARRIVAL, FeedSettings
+from streamfesn.wire.limits import EARLIEST_TS, MAX_AHEAD_SECONDS, MAX_VALUE
+from streamfesn.wire.message import Message
+from streamfesn.wire.payloads import Record, RefusedError
+from streamfesn.wire.records import Readings
+from streamfesn.wire.topics import unescape
+
+# The usual spellings, in lower case, of the fields that no setting names.
+_CELL_KEYS = ("cell", "cell_id", "cellid", "cell_name", "cellname")
+_TIME_KEYS = ("ts", "timestamp", "time")
+_ABSENT: Any = object()
+
+
+class Arrivals(Struct):
+    """A stream's readings in order of arrival. `readings.ts` is each one's own stamp, for the Rollup."""
+
+    readings: Readings
+    arrival: NDArray[np.float64]
+    capacity: NDArray[np.float64]  # NaN if none
+    source: NDArray[np.int32]  # index of the message
+    whole: NDArray[np.bool_]  # it says that it is a whole hour from `ts`, whatever the stream's feed is like
+
+
+class Stream(NamedTuple):
+    feed: FeedSettings
+    zone: tzinfo
+    minimum: float
+    maximum: float
+
+
+class _Single(Struct, forbid_unknown_fields=True, gc=False):
+    ts: str | int | float
+    value: float | None
+    capacity: float | None = None
+    hourly: bool = False
+
+
+class _Batched(_Single, kw_only=True):
+    cell: str | int
+
+
+_decode_single = msgspec.json.Decoder(_Single).decode
+_decode_batch = msgspec.json.Decoder(list[_Batched]).decode
+
+
+class _Memo(dict[Any, Any]):
+    """Remembers a function's results, since a burst repeats few times and names."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __missing__(self, key: Any) -> Any:
+        self[key] = result = self._function(key)
+        return result
+
+
+class Collector:
+    """Takes a stream's messages one by one, and tells `refuse(source, error)` of what it cannot use."""
+
+    def __init__(self, stream: Stream, refuse: Callable[[int, RefusedError], None]) -> None:
+        self._stream = stream
+        self._refuse = refuse
+        self._seconds = _Memo(partial(times.seconds, zone=stream.zone))
+        self._names: list[str] = []
+        self._ts: list[int] = []
+        self._values: list[float | None] = []
+        self._capacities: list[float | None] = []
+        self._sources: list[int] = []
+        self._whole: list[bool] = []
+
+    def add_own(self, source: int, message: Message, cell: str | None) -> None:
+        """A message on the stream's own topics. The two documented layouts take a short cut."""
+        try:
+            payloads.check_size(message.payload)
+            if cell is None:
+                self._add_batch(source, _decode_batch(message.payload))
+            else:
+                one = _decode_single(message.payload)
+                name = payloads.name_of(cell, "cell")
+                self._append(source, name, self._seconds[one.ts], one.value, one.capacity, one.hourly)
+        except (ValueError, msgspec.DecodeError):
+            self.add(source, message, () if cell is None else (cell,), own=True)
+
+    def add(self, source: int, message: Message, wildcards: Sequence[str], own: bool = False) -> None:
+        """A message of any layout. `wildcards` are the parts of its topic that could name a cell."""
+        try:
+            records = payloads.records(message.payload)
+        except RefusedError as error:
+            return self._refuse(source, error)
+        numeric = _numeric_fields(records, self._stream.feed)
+        for record in records:
+            try:
+                if record.fault:
+                    raise RefusedError("malformed", record.fault)
+                cell = payloads.name_of(self._cell(record, message.topic, wildcards, own), "cell")
+                value = self._value(record, numeric, own)
+                ts = self._time(record, message, own)
+                capacity = record.fields.get("capacity")
+                capacity = capacity if type(capacity) in (int, float) else None
+                self._append(source, cell, ts, value, capacity, record.fields.get("hourly") is True)
+            except RefusedError as error:
+                self._refuse(source, error)
+        return None
+
+    def finish(self, arrivals: NDArray[np.float64]) -> Arrivals:
+        """The readings whose dates and values are possible. `arrivals` is by message."""
+        source, ts = np.array(self._sources, np.int32), np.array(self._ts, np.int64)
+        value, capacity = np.array(self._values, np.float64), np.array(self._capacities, np.float64)
+        arrival, names, whole = arrivals[source], self._names, np.array(self._whole, np.bool_)
+        capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
+        wild = (ts < EARLIEST_TS) | (ts > arrival + MAX_AHEAD_SECONDS)
+        bad = wild | (value < self._stream.minimum) | (value > self._stream.maximum)
+        if bad.any():
+            for i in np.flatnonzero(bad).tolist():
+                self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
+            good = np.flatnonzero(~bad)
+            source, ts, value, capacity = source[good], ts[good], value[good], capacity[good]
+            arrival, names, whole = arrival[good], [names[i] for i in good.tolist()], whole[good]
+        distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
+        if len(distinct) < len(names):
+            index = {name: i for i, name in enumerate(distinct)}
+            cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
+        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source, whole)
+
+    def _append(
+        self, source: int, cell: str, ts: int, value: float | None, capacity: float | None, whole: bool
+    ) -> None:
+        self._names.append(cell)
+        self._ts.append(ts)
+        self._values.append(value)
+        self._capacities.append(capacity)
+        self._sources.append(source)
+        self._whole.append(whole)
+
+    def _add_batch(self, source: int, batch: list[_Batched]) -> None:
+        payloads.check_batch(len(batch))
+        seconds = self._seconds
+        names = payloads.names_of([one.cell for one in batch], "cell")
+        ts = [seconds[one.ts] for one in batch]
+        self._names += names
+        self._ts += ts
+        self._values += [one.value for one in batch]
+        self._capacities += [one.capacity for one in batch]
+        self._sources += [source] * len(batch)
+        self._whole += [one.hourly for one in batch]
+
+    def _cell(self, record: Record, topic: str, wildcards: Sequence[str], own: bool) -> object:
+        setting = self._stream.feed.cell
+        if isinstance(setting, int) and not own:
+            if not -len(levels := topic.split("/")) <= setting < len(levels):
+                raise RefusedError("field", f"the topic has no level {setting}, which `cell` names")
+            return unescape(levels[setting])
+        if isinstance(setting, str):
+            if (cell := _named(record, setting)) is not _ABSENT:
+                return cell
+            if not own:
+                raise _lacking("cell", record, setting)
+        if (cell := _usual(record, _CELL_KEYS)) is not _ABSENT:
+            return cell
+        candidates = list(wildcards)
+        if record.tags and not (own and wildcards):  # Telegraf tags every metric with its own host
+            candidates = [x for x in wildcards if x != record.tags.get("host")]
+            candidates += [x for key, x in record.tags.items() if key != "host" and x not in wildcards]
+        if len(candidates) != 1:
+            raise _lacking("cell", record, setting)
+        return candidates[0]
+
+    def _value(self, record: Record, numeric: set[str], own: bool) -> float | None:
+        setting = self._stream.feed.value
+        if record.on_arrival and record.tags is None:
+            value = record.fields["value"]
+        elif record.tags is not None:  # a metric leaves out the field of a missing value
+            if setting is None and "value" not in numeric and len(numeric) != 1:
+                raise _lacking("value", Record(dict.fromkeys(sorted(numeric)[:12]) or record.fields), None)
+            value = record.fields.get(setting or ("value" if "value" in numeric else min(numeric)))
+        else:
+            value = _ABSENT if setting is None else _named(record, setting)
+            if value is _ABSENT and (own or setting is None):
+                value = _usual(record, ("value",))
+            if value is _ABSENT:
+                raise _lacking("value", record, setting)
+        if value is not None and type(value) not in (int, float):
+            raise RefusedError("value", f"the value {value!r:.60} is not a number")
+        return None if value is None else float(value)
+
+    def _time(self, record: Record, message: Message, own: bool) -> int:
+        setting = self._stream.feed.time
+        time = _ABSENT if setting in (None, ON_ARRIVAL) else _named(record, setting or "")
+        if time is _ABSENT and (own or setting is None or (setting == "timestamp" and record.time)):
+            time = _usual(record, _TIME_KEYS) if record.time is None else record.time
+        if time is _ABSENT:
+            if setting != ON_ARRIVAL and not record.on_arrival:
+                raise _lacking("time", record, setting)
+            if message.retained:
+                raise RefusedError("time", "a retained reading that carries no time may be of any age")
+            return math.floor(message.arrival if message.first_arrival is None else message.first_arrival)
+        try:
+            return int(self._seconds[time] if type(time) in (str, int) else times.seconds(time))
+        except InputError as error:
+            raise RefusedError("time", str(error)) from None
+
+    def _impossible(self, cell: str, ts: int, value: float, wild: bool) -> RefusedError:
+        if not wild:
+            bounds = f"{self._stream.minimum:g} to {self._stream.maximum:g}"
+            return RefusedError("value", f"the value {value:g} of {cell!r:.60} is outside {bounds}")
+        date = iso(ts) if 0 <= ts < 10**11 else f"{ts} s from 1970"
+        why = "before 2000" if ts < EARLIEST_TS else "over two hours after its arrival"
+        return RefusedError("time", f"{cell!r:.60} is dated {date}, {why}")
+
+
+def _named(record: Record, name: str) -> Any:
+    """The tag or field that a setting names."""
+    for fields in (record.tags or {}, record.fields):
+        if name in fields:
+            return fields[name]
+    found: Any = record.fields if record.tags is None else {"fields": record.fields, "tags": record.tags}
+    for key in name.split("."):
+        found = found.get(key, _ABSENT) if isinstance(found, dict) else _ABSENT
+    return found
+
+
+def _usual(record: Record, spellings: Sequence[str]) -> Any:
+    """The first tag or field with one of the usual spellings, in any letter case."""
+    fields = record.fields | record.tags if record.tags else record.fields
+    if spellings[0] in fields:
+        return fields[spellings[0]]
+    lowered = {key.lower(): value for key, value in fields.items()}
+    return next((lowered[key] for key in spellings if key in lowered), _ABSENT)
+
+
+def _numeric_fields(records: list[Record], feed: FeedSettings) -> set[str]:
+    """The fields of a message's metrics that could be the value."""
+    if feed.value is not None:
+        return set()
+    metrics = (record.fields.items() for record in records if record.tags is not None)
+    keys = {key for fields in metrics for key, x in fields if type(x) in (int, float) or key == "value"}
+    return keys - {"capacity", feed.cell, feed.time, *_CELL_KEYS, *_TIME_KEYS}
+
+
+def _lacking(key: str, record: Record, setting: str | int | None) -> RefusedError:
+    seen = f"{[*(record.tags or ()), *record.fields][:12]!r:.200}"
+    if isinstance(setting, str):
+        return RefusedError("field", f"the setting `{key}` names {setting!r}, which is not among {seen}")
+    other = {"cell": ", or to a topic level's number", "time": f', or to "{ON_ARRIVAL}"'}.get(key, "")
+    return RefusedError("field", f"cannot tell the {key} among {seen}: set `{key}` to its field{other}")

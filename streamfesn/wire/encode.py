@@ -1,0 +1,38 @@
+"""Records out: the JSON payloads of readings and responses."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from streamfesn.wire.records import Readings, Waveform
+
+Bounds: TypeAlias = tuple[float | None, float | None]  # a stream's minimum and maximum
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _Reading(Struct, gc=False):
+    cell: str
+    ts: str
+    value: float
+    hourly: bool = True
+
+
+@lru_cache(maxsize=4096)
+def iso(ts: int) -> str:
+    """A time as every payload writes it: 2026-03-02T10:00:00Z."""
+    return datetime.fromtimestamp(int(ts), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def readings_payload(readings: Readings) -> bytes:
+    """Whole hours, as an array for a stream's traffic topic. A missing value is null."""
+    cells = map(readings.names.__getitem__, readings.cell.tolist())
+    return _encode(list(map(_Reading, cells, map(iso, readings.ts.tolist()), readings.value.tolist())))
+
+
+def response_payload(waveform: Waveform) -> bytes:
+    fields = msgspec.structs.asdict(waveform) | {"samples": waveform.samples.tolist()}
+    return _encode({key: value for key, value in fields.items() if value is not None})

@@ -1,0 +1,165 @@
+"""Payloads of any layout as flat records: JSON, Telegraf's JSON and line protocol, or a bare number."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from streamfesn.errors import InputError
+from streamfesn.wire.limits import MAX_BATCH, MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING, MAX_PAYLOAD_BYTES
+
+
+class RefusedError(InputError):
+    """A message or reading cannot be used. `kind` is one of a few words, fit for a metric's label."""
+
+    def __init__(self, kind: str, reason: str, readings: int = 1) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.readings = readings
+
+
+class Record(Struct, gc=False):
+    """What one reading says, before the settings pick its cell, time and value."""
+
+    fields: dict[str, Any]
+    tags: dict[str, Any] | None = None  # only Telegraf's metrics have tags
+    time: Any = None  # a metric's timestamp
+    on_arrival: bool = False  # the layout lets the receiver supply the time
+    fault: str | None = None  # why it is no reading at all
+
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Python's own parser, because it reads NaN, Infinity and 1e999: one of those must not spoil a batch.
+_JSON = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 40 else float(digits))
+_NUMBER = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+
+# The line protocol: measurement[,tag=text...] field=value[,field=value...] [timestamp]
+_KEY = r"(?:[^\\ ,=]++|\\.)++"
+_TAG = rf"({_KEY})=((?:[^\\ ,]++|\\.)++)"
+_FIELD = rf'({_KEY})=("(?:[^"\\]++|\\.)*+"|[^ ,"]++)'
+_LINE = re.compile(
+    rf"(?:[^\\ ,]++|\\.)++(?P<tags>(?:,{_TAG})*+) ++(?P<fields>{_FIELD}(?:,{_FIELD})*+)(?: ++(?P<time>\S++))?"
+)
+_TAGS, _FIELDS, _ESCAPED = re.compile("," + _TAG), re.compile(_FIELD), re.compile(r'\\([ ,="\\])')
+
+
+def name_of(raw: object, what: str) -> str:
+    """The name of a cell, circuit, id or label. A number names as its digits do."""
+    if type(raw) is int or (type(raw) is float and np.isfinite(raw)):
+        return str(raw).removesuffix(".0")
+    if type(raw) is not str or not raw.strip():
+        raise RefusedError("name", f"the {what} must be some text or a number, not {raw!r:.60}")
+    if len(raw) > MAX_NAME_LENGTH:
+        raise RefusedError("name", f"the {what} {raw!r:.40}… is over {MAX_NAME_LENGTH} characters")
+    if not raw.isascii() and _SURROGATE.search(raw):
+        raise RefusedError("name", f"the {what} {raw!r:.60} is not valid UTF-8")
+    return raw
+
+
+def names_of(raw: list[Any], what: str) -> list[str]:
+    """`name_of` for many, from a parser that checks UTF-8 itself."""
+    if {*map(type, raw)} == {str} and max(map(len, raw)) <= MAX_NAME_LENGTH and all(map(str.strip, raw)):
+        return raw
+    return [name_of(name, what) for name in raw]
+
+
+def check_size(payload: bytes) -> None:
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise RefusedError("limit", f"{len(payload):,} bytes of payload; the limit is {MAX_PAYLOAD_BYTES:,}")
+    if len(payload) > MAX_ITEMS and max(map(payload.count, (b",", b"{", b"["))) > MAX_ITEMS:
+        raise RefusedError("limit", f"the payload holds over {MAX_ITEMS:,} fields and array elements")
+
+
+def check_batch(length: int) -> None:
+    if length > MAX_BATCH:
+        raise RefusedError("limit", f"{length:,} readings in a message; the limit is {MAX_BATCH:,}", length)
+
+
+def documents(payload: bytes) -> list[Any]:
+    """The JSON document in a payload, or the several that it holds one a line."""
+    if payload.count(b"[") + payload.count(b"{") > MAX_NESTING:
+        brackets = np.frombuffer(_STRING.sub(b"", payload).translate(None, _NOT_BRACKETS), np.int8)
+        steps = (brackets & 2) - 1  # that bit is set in both opening brackets and in neither closing one
+        if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
+            raise RefusedError("limit", f"the JSON is nested over {MAX_NESTING} deep")
+    text = _text(payload)
+    try:
+        return [_JSON.decode(text)]
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data" or error.colno != 1 or "\n" in text[: error.pos].rstrip():
+            raise RefusedError("malformed", f"the payload is not JSON: {error}") from None
+    return [_document_or_text(line) for line in _lines(text)]
+
+
+def _document_or_text(line: str) -> Any:
+    try:
+        return _JSON.decode(line)
+    except json.JSONDecodeError:
+        return line
+
+
+def records(payload: bytes) -> list[Record]:
+    """Every reading in a traffic payload."""
+    check_size(payload)
+    text = _text(payload)
+    if not text:
+        raise RefusedError("malformed", "the payload is empty")
+    if _NUMBER.fullmatch(text) or text == "null":
+        return [Record({"value": None if text == "null" else float(text)}, on_arrival=True)]
+    if text[0] not in "[{":
+        return [_metric(line) for line in _lines(text) if not line.startswith("#")] or [_metric(text)]
+    batches = [_unwrapped(document) for document in documents(payload)]
+    check_batch(sum(len(items) for items, _ in batches))
+    return [_record(item, shared) for items, shared in batches for item in items]
+
+
+def _text(payload: bytes) -> str:
+    return payload.decode("utf-8-sig", "surrogateescape").strip()  # a stray byte spoils only its own name
+
+
+def _lines(text: str) -> list[str]:
+    check_batch(text.count("\n") + 1)
+    return [stripped for line in text.split("\n") if (stripped := line.strip())]
+
+
+def _unwrapped(document: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The readings of a document, and the fields beside them, such as one time for all."""
+    if isinstance(document, list):
+        return document, {}
+    if isinstance(document, dict) and "value" not in document:
+        arrays = [key for key, x in document.items() if isinstance(x, list) and x and isinstance(x[0], dict)]
+        if len(arrays) == 1:
+            return document.pop(arrays[0]), document
+    return [document], {}
+
+
+def _record(item: Any, shared: dict[str, Any]) -> Record:
+    if not isinstance(item, dict):
+        return Record({}, fault=f"a reading must be a JSON object, not {item!r:.60}")
+    if isinstance(fields := item.get("fields"), dict):
+        tags = item.get("tags")
+        return Record(fields, tags if isinstance(tags, dict) else {}, item.get("timestamp"))
+    return Record(shared | item if shared and len(shared) <= 64 else item)  # more is no header
+
+
+def _metric(line: str) -> Record:
+    if (match := _LINE.fullmatch(line)) is None:
+        return Record({}, fault=f"{line!r:.60} is not JSON, line protocol or a number")
+    tags = {_plain(key): _plain(text) for key, text in _TAGS.findall(match["tags"])}
+    fields = {_plain(key): _field(text) for key, text in _FIELDS.findall(match["fields"])}
+    return Record(fields, tags, match["time"], on_arrival=match["time"] is None)
+
+
+def _plain(text: str) -> str:
+    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
+
+
+def _field(text: str) -> float | str:
+    if text[0] == '"':
+        return _plain(text[1:-1])
+    digits = text[:-1] if text[-1] in "iu" else text
+    return float(digits) if _NUMBER.fullmatch(digits) else text

@@ -1,0 +1,213 @@
+"""Scope exports, simulator output, tables of waveforms, and folders of them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamfesn.errors import InputError
+from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
+from tests.support.files import SAMPLES, saved
+
+RISE = np.round(1 - np.exp(-np.arange(30) / 5), 3)
+
+
+def export(header, row, footer=""):
+    rows = (
+        row.format(n=n, t=(n - 4) * 2e-5, ms=(n - 4) * 0.02, v=v, mv=v * 1000) for n, v in enumerate(RISE)
+    )
+    return "\n".join([header, *rows, footer]).lstrip("\n")
+
+
+def beside(settings, row):
+    lines = export("", row).split()
+    return "\n".join(f"{settings[n] if n < len(settings) else ',,'},{line}" for n, line in enumerate(lines))
+
+
+RULED = "Index   time            v(out)\n" + "-" * 40
+EXPORTS = {
+    "units in capitals": export("TIME [MS];CH1 [MV]", "{ms:.2f};{mv:.0f}"),
+    "units spelt out": export("Time (milliseconds),Voltage (millivolts)", "{ms:.2f},{mv:.0f}"),
+    "settings in the samples' column": export("BlockSize,30\nHResolution,2E-05\nHOffset,0", ",{v}"),
+    "a listing in pages": export(RULED, "{n}\t{t:e}\t{v}\t").replace("\n20\t", f"\n\f\n{RULED}\n20\t"),
+    "like Siglent's": export(
+        "Record Length,Analog:30\nSample Interval,CH1:2E-05\nSource,CH1,CH2\nSecond,Volt,Volt",
+        "{t:.8f},1,{v}",
+    ),
+    "like Siglent's, one channel": export(
+        "Sample Rate,50000.0\nHorizontal Scale, 0.0001\nSecond,Value", "{t:.8f},{v}"
+    ),
+    "like LeCroy's": export(
+        "LECROYWR,1234,Waveform\nSegments,1,SegmentSize,30\nSegment,TrigTime,TimeSinceSegment1\n"
+        "#1,14-Mar-2026 10:00:00,0\nTime,Ampl",
+        "{t:g},{v}",
+    ),
+    "like Rohde & Schwarz's": export("in s,C1 in V,C2 in V", "{t:.4E},0,{v:.4E}"),
+    "like PicoScope's": export("Time;Channel A;Channel B\n(ms);(V);(mV)\n", "{ms:.4f};1;{mv:.3f}").replace(
+        ".", ","
+    ),
+    "like older Tektronix's": beside(
+        ["Record Length,3.0e+01,", "Sample Interval,2.0e-05,", "Trigger Point,4,", ",,", "Source,CH1,"],
+        "{t:.6f},{v},",
+    ),
+    "like Tektronix's with labels": export(
+        "Model,DPO4104\nSample Interval,2e-05\nLabel,out\nTIME,CH1", "{t:e},{v}"
+    ),
+    "like Rigol's without times": export("CH1V,CH2V,t0 =-8e-05, tInc = 2e-05,", "0,{v},,"),
+    "an index beside the time": export("nr\ttime\tch1", "{n}\t{t:g}\t{v}", "End of data"),
+    "like LTspice's": export("time\tV(in)\tV(out)", "{t:.15e}\t1\t{v:e}"),
+    "no header": export("", "{t:g},{v}"),
+    "samples under a rate": export("Sample Rate: 50 kSa/s\nVolts", "{v}"),
+}
+
+
+@pytest.mark.parametrize("kind", EXPORTS)
+def test_every_export_gives_the_same_waveform(kind, tmp_path):
+    path = saved(tmp_path, EXPORTS[kind])
+    (waveform,) = read_waveforms(path)
+    assert holds_waveforms(path)
+    assert (waveform.id, waveform.rate_hz, waveform.label) == ("file.csv", 50_000, None)
+    np.testing.assert_allclose(waveform.samples, RISE)
+
+
+@pytest.mark.parametrize(
+    ("file", "channel"),
+    [
+        ("rigol_sequence.csv", "ch1"),
+        ("keysight.csv", "CH1"),
+        ("ngspice_wrdata_linear.txt", "V(in)"),
+        ("ngspice_wrdata.txt", "1"),
+    ],
+)
+def test_a_channel_can_be_chosen(file, channel):
+    assert read_waveforms(SAMPLES / file, channel)[0].samples[-1] == 1
+
+
+def test_an_unknown_channel_is_refused_with_the_choices():
+    with pytest.raises(InputError, match="--channel 'CH3' does not name one of 'CH1', 'CH2'"):
+        read_waveforms(SAMPLES / "rigol_sequence.csv", "CH3")
+
+
+def test_uneven_steps_are_resampled():
+    (waveform,) = read_waveforms(SAMPLES / "ngspice_wrdata.txt")
+    times = np.arange(len(waveform.samples)) / waveform.rate_hz
+    assert times[-1] == pytest.approx(5e-4)
+    np.testing.assert_allclose(waveform.samples, 1 - np.exp(-times / 1e-4), atol=0.01)
+
+
+def test_times_rounded_coarser_than_the_step_leave_the_samples_alone(tmp_path):
+    samples = np.random.default_rng(0).normal(size=400).round(3)
+    (waveform,) = read_waveforms(
+        saved(tmp_path, "".join(f"{n * 4e-7:.6f},{v}\n" for n, v in enumerate(samples)))
+    )
+    assert waveform.rate_hz == pytest.approx(2.5e6, rel=1e-3)
+    np.testing.assert_array_equal(waveform.samples, samples)
+
+
+def test_a_lost_sample_stays_lost(tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, export("time,CH1", "{t:g},{v}").replace(",0.33\n", ",\n")))
+    assert np.isnan(waveform.samples).nonzero()[0].tolist() == [2]
+
+
+def test_two_captures_in_a_file_are_refused(tmp_path):
+    with pytest.raises(InputError, match="row 32"):
+        read_waveforms(saved(tmp_path, export("time,CH1", "{t:g},{v}") + export("", "{t:g},{v}")))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,s0,s1,s2\nNF,0.5,-1.234,2\nR1,1,2,3\n",
+        "s2,s1,s0,Label\n2,-1.234,0.5,NF\n3,2,1,R1\n",
+        "label,0,1,2\nNF,0.5,-1.234,2\nR1,1,2,3\n",
+        "Boards\n\nlabel;s0;s1;s2;Remarks\n;V;V;V;\nNF;0,5;−1,234;2;ok\n;;;;\nR1;1;2;3;\nTotal;1,5;0,766;5;\nEnd\n",
+        ",time,label,a,b,c,d\n0,2026-03-14 10:00,NF,0.5,-1.234,2,\n1,2026-03-14 10:01,R1,1,2,3,\n",
+    ],
+)
+def test_every_labelled_table_gives_the_same_waveforms(content, tmp_path):
+    path = saved(tmp_path, content)
+    found = [(w.id, w.label, w.samples.tolist()) for w in read_waveforms(path)]
+    assert found == [("file.csv:1", "NF", [0.5, -1.234, 2]), ("file.csv:2", "R1", [1, 2, 3])]
+    assert holds_waveforms(path)
+
+
+def test_a_table_may_have_ids_and_rates_and_no_labels(tmp_path):
+    waveforms = read_waveforms(saved(tmp_path, "id,rate_hz,s0,s1\n007,5e5,1,2\n008,,3,\n009,,,\n"))
+    assert [(w.id, w.rate_hz, w.label) for w in waveforms] == [
+        ("007", 5e5, None),
+        ("008", None, None),
+        ("009", None, None),
+    ]
+    np.testing.assert_array_equal([w.samples for w in waveforms], [[1, 2], [3, np.nan], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("rows", [1, 2, 40])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "",
+        ",".join(f"s{n}" for n in range(20)),
+        ",".join(map(str, range(20))),
+        ",".join("abcdefghijklmnopqrst"),
+    ],
+)
+def test_a_table_may_hold_samples_alone(header, rows, tmp_path):
+    samples = np.random.default_rng(0).normal(size=(rows, 20)).round(4)
+    samples[:, 0] = 0
+    path = saved(tmp_path, "\n".join([header, *(",".join(map(str, row)) for row in samples)]))
+    np.testing.assert_array_equal([w.samples for w in read_waveforms(path)], samples)
+
+
+def test_a_label_typed_another_way_is_the_same_class(tmp_path, caplog):
+    waveforms = read_waveforms(saved(tmp_path, "label,s0,s1\nnf.,1,2\nNF,1,2\nNF,1,2\n,1,2\n"))
+    assert [w.label for w in waveforms] == ["NF", "NF", "NF", None]
+    assert "'nf.' as 'NF'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("NF,1,high", "row 3, column 's1'"), ("NF,1,2,5", "more numbers than the header")]
+)
+def test_a_spoilt_row_is_refused_by_name(row, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_waveforms(saved(tmp_path, f"label,s0,s1\nNF,1,2\n{row}\nNF,1,2\n"))
+
+
+def test_a_folder_is_a_class(tmp_path):
+    for name in ("NF/b10.csv", "NF/b2.csv", "R1 open/b1.csv", "loose.csv", "NF/.DS_Store", "NF/screen.png"):
+        saved(tmp_path, EXPORTS["no header"], name)
+    assert [(w.id, w.label) for w in read_waveforms(tmp_path)] == [
+        ("NF/b2.csv", "NF"),
+        ("NF/b10.csv", "NF"),
+        ("R1 open/b1.csv", "R1 open"),
+        ("loose.csv", None),
+    ]
+
+
+@given(st.sampled_from([*EXPORTS.values(), "id,label,s0,s1\na,NF,1,2\nb,R1,3,4\n"]), st.data())
+def test_a_damaged_export_is_read_or_refused_and_never_crashes(tmp_path_factory, content, data):
+    for _ in range(3):
+        at, cut = data.draw(st.integers(0, len(content))), data.draw(st.integers(0, 200))
+        content = (
+            content[:at] + data.draw(st.sampled_from([*',;"\n -', "label", "0", "nan"])) + content[at + cut :]
+        )
+    try:
+        assert all(len(w.samples) for w in read_waveforms(saved(tmp_path_factory.getbasetemp(), content)))
+    except InputError as error:
+        assert "file.csv" in str(error)
+
+
+def test_a_lettered_channel_is_chosen_by_its_letter(tmp_path):
+    path = saved(tmp_path, export("Time,Channel A,Channel B", "{t:e},{v},1"))
+    assert np.allclose(read_waveforms(path, "a")[0].samples, RISE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_spice_raw_file_is_refused(encoding, tmp_path):
+    raw = export("Title: rc\nPlotname: Transient Analysis\nValues:", " {n}\t{t:e}\n\t{v}")
+    with pytest.raises(InputError, match="wrdata"):
+        read_waveforms(saved(tmp_path, raw.encode(encoding)))
+
+
+def test_a_boards_number_is_its_id_and_no_sample(tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, "board_no,label,s0,s1\n17,NF,0.5,0.7\n"))
+    assert (waveform.id, waveform.samples.tolist()) == ("17", [0.5, 0.7])
