@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from streamfesn.errors import StoreError
 from streamfesn.state import archive
-from streamfesn.state.archive import State
+from streamfesn.state.archive import FORMAT, State
 
 
 class Saveable(ABC):
@@ -20,15 +20,22 @@ class Saveable(ABC):
     @abstractmethod
     def from_state(cls, state: State) -> Self: ...
 
+    @classmethod
+    def from_format_1(cls, state: State) -> State:
+        """A state that release 0.1 saved, in today's layout."""
+        return state
+
     def save(self, path: str | PathLike[str]) -> None:
-        archive.save(Path(path), {"model": type(self).__name__, "state": self.state()})
+        archive.save(Path(path), {"model": type(self).__name__, "format": FORMAT, "state": self.state()})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         saved = archive.load(Path(path))
         if saved.get("model") != cls.__name__:
             raise StoreError(f"{path} holds {saved.get('model', 'no model')}, not {cls.__name__}")
-        return cls.from_state(saved["state"])
+        if (version := saved.get("format", 1)) > FORMAT:
+            raise StoreError(f"{path} has format {version}, of a later release; this one reads {FORMAT}")
+        return cls.from_state(cls.from_format_1(saved["state"]) if version == 1 else saved["state"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies, such as those that river makes, go through the state too."""
