@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.crossval import cross_validate
-from streamfesn.circuits.frame import Capture
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.circuits.station import Station
 from streamfesn.files.waveforms.reader import read_waveforms

@@ -22,9 +22,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from streamfesn.circuits import features, readout
 from streamfesn.circuits.classifier import Classifier
 from streamfesn.circuits.crossval import stratified_folds
+from streamfesn.circuits.model import features, readout
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.files.waveforms.reader import read_waveforms
 from streamfesn.reservoir.clustered import clustered_reservoir

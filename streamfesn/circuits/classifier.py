@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamfesn.circuits import features, readout
-from streamfesn.circuits.envelopes import Envelopes, fit_envelopes
 from streamfesn.circuits.examples import Examples
-from streamfesn.circuits.features import LARGEST, Floats, Indices, Projection
+from streamfesn.circuits.model import features, readout
+from streamfesn.circuits.model.envelopes import Envelopes, fit_envelopes
+from streamfesn.circuits.model.features import LARGEST, Floats, Indices, Projection
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
 from streamfesn.errors import InputError
 from streamfesn.reservoir.rls import RLS

@@ -6,9 +6,9 @@ from typing import get_args
 import numpy as np
 from msgspec import Struct
 
+from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.diagnoser import Diagnoser, VerdictName
-from streamfesn.circuits.features import Indices
-from streamfesn.circuits.frame import Capture
+from streamfesn.circuits.model.features import Indices
 from streamfesn.circuits.scores import mean_or_none
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError

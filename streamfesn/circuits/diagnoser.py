@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import msgspec
 import numpy as np
 
-from streamfesn.circuits import defects
-from streamfesn.circuits.alignment import Aligner
+from streamfesn.circuits.capture import checks
+from streamfesn.circuits.capture.alignment import Aligner
+from streamfesn.circuits.capture.frame import Capture, Frame
 from streamfesn.circuits.classifier import FEWEST, NO_JUDGEMENT, Classifier, Fit, Judgement
-from streamfesn.circuits.features import Floats
-from streamfesn.circuits.frame import Capture, Frame
+from streamfesn.circuits.model.features import Floats
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.state.archive import State
 
@@ -55,7 +55,7 @@ class Diagnoser:
 
     def examine(self, capture: Capture) -> Diagnosis:
         samples, frame = capture.samples, self.frame
-        if reason := defects.unreadable(samples):
+        if reason := checks.unreadable(samples):
             return Diagnosis("bad_capture", reason=reason)
         fit = self.classifier.fit()
         if frame is None or fit is None:
@@ -78,7 +78,7 @@ class Diagnoser:
         if self.settled:
             diagnosis = self.examine(capture)
             return self.adopt(key, diagnosis.vector, label, diagnosis.verdict == "bad_capture")
-        if defects.unreadable(capture.samples):
+        if checks.unreadable(capture.samples):
             return self.adopt(key, None, label, suspect=True)
         self._founders[key] = (capture._replace(samples=capture.samples.copy()), label)
         self.train(self._founders)
@@ -106,7 +106,7 @@ class Diagnoser:
 
     def train(self, labelled: Mapping[str, tuple[Capture, str]]) -> None:
         """Start afresh from these captures by key, leaving out the bad ones."""
-        usable = {key: pair for key, pair in labelled.items() if not defects.unreadable(pair[0].samples)}
+        usable = {key: pair for key, pair in labelled.items() if not checks.unreadable(pair[0].samples)}
         version, settings = self.classifier.version, self.classifier.settings
         self.classifier = Classifier(settings)
         self.frame = frame = Frame.of([capture for capture, _ in usable.values()]) if usable else None
@@ -165,7 +165,7 @@ class Diagnoser:
             return diagnosis
         if diagnosis.judgement.novelty <= 1:
             return self._unless_grazed(diagnosis, frame, fit, samples, step, delay)
-        if reason := defects.miswired(vector, fit.templates()):
+        if reason := checks.miswired(vector, fit.templates()):
             return diagnosis.bad(reason)
         if max_shift:
             moved = Aligner(frame, classifier, fit, samples, step).search(max_shift)
@@ -174,7 +174,7 @@ class Diagnoser:
                 return there.bad(_CUT_OFF)._replace(vector=None)
             if there.verdict == "known":
                 return self._unless_grazed(there, frame, fit, samples, step, moved.delay)
-        if not frame.may_rail and defects.railed(frame.cut(samples, 0), frame.rest):
+        if not frame.may_rail and checks.railed(frame.cut(samples, 0), frame.rest):
             return diagnosis.bad(_CLIPPED)
         if diagnosis.judgement.novelty < _NEAR:
             return self._unless_grazed(diagnosis, frame, fit, samples, step, delay)
@@ -203,7 +203,7 @@ class Diagnoser:
             times = (first + np.arange(len(used))) * step - delay
             return np.asarray(np.interp(times / frame.bin, np.arange(frame.size), template))
 
-        if not defects.grazed(used, frame.rest, expected) or self._rails_by_nature(label, frame):
+        if not checks.grazed(used, frame.rest, expected) or self._rails_by_nature(label, frame):
             return diagnosis
         return diagnosis.bad(_CLIPPED)
 
@@ -211,7 +211,7 @@ class Diagnoser:
         """Whether this is a fault that drives the output into a rail."""
         if label == self.classifier.settings.good:
             return False
-        return any(defects.railed(row, frame.rest) for row in self.classifier.examples.of(label)[-_AUDITED:])
+        return any(checks.railed(row, frame.rest) for row in self.classifier.examples.of(label)[-_AUDITED:])
 
     def _excuses(self, label: str, vector: Floats) -> bool:
         """Whether a fault of this name might clip, invert or silence the response."""
@@ -258,6 +258,6 @@ def _unfit(frame: Frame, samples: Floats, step: float) -> str | None:
         return f"the capture covers only {coverage:.0%} of the usual time"
     if step > _COARSEST * frame.bin:
         return f"the capture is sampled {step:.3g} times more slowly than usual"
-    if not frame.may_hold and defects.held(samples[: int(frame.length / step) + 1]):
+    if not frame.may_hold and checks.held(samples[: int(frame.length / step) + 1]):
         return "the capture stops early and repeats its last value"
     return None

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.circuits.features import Floats
+from streamfesn.circuits.model.features import Floats
 from streamfesn.state.archive import State
 
 T = TypeVar("T")

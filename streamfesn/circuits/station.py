@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.circuits.defects import unreadable
+from streamfesn.circuits.capture.checks import unreadable
+from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.diagnoser import Diagnoser, Diagnosis, VerdictName
-from streamfesn.circuits.features import Floats
-from streamfesn.circuits.frame import Capture
 from streamfesn.circuits.ledger import Board, Ledger, Verdict, noted
+from streamfesn.circuits.model.features import Floats
 from streamfesn.circuits.scores import Scores
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
 from streamfesn.errors import InputError

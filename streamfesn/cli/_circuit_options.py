@@ -12,7 +12,7 @@ from streamfesn.circuits.settings import MOST_EXAMPLES, CircuitSettings
 from streamfesn.errors import InputError
 
 if TYPE_CHECKING:
-    from streamfesn.circuits.frame import Capture
+    from streamfesn.circuits.capture.frame import Capture
 
 
 def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
@@ -44,7 +44,7 @@ def read_labelled(
     paths: Sequence[Path], channel: str | None, encoding: str | None, rate_hz: float | None = None
 ) -> tuple[list["Capture"], list[str]]:
     """The captures that have a label, and their labels. `rate_hz` serves those that state no rate."""
-    from streamfesn.circuits.frame import Capture
+    from streamfesn.circuits.capture.frame import Capture
     from streamfesn.files.waveforms.reader import read_waveforms
 
     captures, labels = [], []

@@ -35,8 +35,8 @@ def command(
     circuit: Circuit = None,
 ) -> None:
     """Label circuit responses or feature vectors. Prints CSV: id,verdict,label,confidence."""
+    from streamfesn.circuits.capture.frame import Capture
     from streamfesn.circuits.diagnoser import Diagnoser
-    from streamfesn.circuits.frame import Capture
     from streamfesn.files.csv_out import write_csv
     from streamfesn.files.waveforms.reader import read_waveforms
 

@@ -12,8 +12,8 @@ from streamfesn.errors import InputError
 from streamfesn.web.document import report_page
 
 if TYPE_CHECKING:  # neither command should wait for the other's model to load
+    from streamfesn.circuits.capture.frame import Capture
     from streamfesn.circuits.crossval import CrossValidation
-    from streamfesn.circuits.frame import Capture
     from streamfesn.circuits.settings import CircuitSettings
     from streamfesn.traffic.backtest.replay import Backtest
 

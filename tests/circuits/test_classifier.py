@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from streamfesn.circuits import readout
 from streamfesn.circuits.classifier import Classifier
 from streamfesn.circuits.examples import Examples
+from streamfesn.circuits.model import readout
 from streamfesn.errors import InputError
 from streamfesn.reservoir.rls import RLS
 from tests.support.circuits import boards

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfesn.circuits.capture.frame import Frame
 from streamfesn.circuits.classifier import Classifier, Fit
-from streamfesn.circuits.features import Floats, Indices
-from streamfesn.circuits.frame import Frame
+from streamfesn.circuits.model.features import Floats, Indices
 
 _CONTENDER = 2.0  # a delay is tried in earnest if it comes within this factor of the best one's distance
 _QUARTERS = np.array([-0.75, -0.5, -0.25, 0.25, 0.5, 0.75])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.circuits.features import Floats, Indices
+from streamfesn.circuits.model.features import Floats, Indices
 from streamfesn.compiled import kernel
 from streamfesn.reservoir.clustered import clustered_reservoir, settled
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.circuits import defects
-from streamfesn.circuits.features import Floats, are_waveforms
+from streamfesn.circuits.capture import checks
+from streamfesn.circuits.model.features import Floats, are_waveforms
 
 _MOST_BINS = 512  # a longer waveform is averaged down to this, which bounds time and memory
 _MOST_FEATURES = 2048  # likewise for separate measurements, which averaging harms more
@@ -51,8 +51,8 @@ class Frame(Struct, frozen=True):
         return cls(
             *(length, rate, width, True, rest),
             onset=onsets[len(onsets) // 2] if settles and len(onsets) > len(rows) / 2 else None,
-            may_rail=bool(np.mean([defects.railed(row, rest) for row in binned]) > _USUAL),
-            may_hold=bool(np.mean([defects.held(row) for row in rows]) > _USUAL),
+            may_rail=bool(np.mean([checks.railed(row, rest) for row in binned]) > _USUAL),
+            may_hold=bool(np.mean([checks.held(row) for row in rows]) > _USUAL),
         )
 
     @property
@@ -81,7 +81,7 @@ class Frame(Struct, frozen=True):
 
     def misfits(self, vectors: Floats) -> list[int]:
         """Which of one class's vectors are bad captures."""
-        return defects.misfits(vectors, self.rest, self.may_rail, triggered=self.onset is not None)
+        return checks.misfits(vectors, self.rest, self.may_rail, triggered=self.onset is not None)
 
     def views(self, samples: Floats, step: float, delays: Floats) -> tuple[Floats, Floats]:
         """The capture on the frame at each delay, (delays, size), and the doubt of each number.

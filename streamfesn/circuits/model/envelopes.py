@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from streamfesn.circuits.features import Floats, Indices, class_means
+from streamfesn.circuits.model.features import Floats, Indices, class_means
 from streamfesn.compiled import kernel
 
 FALSE_ALARMS = 0.005  # the share of known responses that may be called unknown

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.circuits.features import LARGEST, SHORTEST_WAVEFORM, Floats
+from streamfesn.circuits.model.features import LARGEST, SHORTEST_WAVEFORM, Floats
 
 _ALIKE = 0.9  # the correlation at which two curves have one shape
 _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; faults of parts give 2 or 3

@@ -1,0 +1,1 @@
+"""What is learned from a circuit's examples: features, readouts and class envelopes."""
