@@ -14,6 +14,7 @@ from streamfesn.circuits.classifier import FEWEST, NO_JUDGEMENT, Classifier, Fit
 from streamfesn.circuits.model.features import Floats
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.state.archive import State
+from streamfesn.state.saving import Saveable
 
 VerdictName: TypeAlias = Literal["known", "unknown", "bad_capture", "untrained"]
 
@@ -32,6 +33,20 @@ class Diagnosis(NamedTuple):
     judgement: Judgement = NO_JUDGEMENT
     reason: str | None = None
     vector: Floats | None = None  # the capture on the frame; None if nothing may be learned from it
+    passed: bool = False
+    distance: float | None = None
+    shift: float | None = None
+    part: str | None = None
+    size: float | None = None
+    label: str | None = None  # the nearest class, but never the good one unless the board passed
+
+    @property
+    def nearest(self) -> str | None:
+        return self.judgement.label
+
+    @property
+    def candidates(self) -> list[str]:
+        return self.judgement.candidates
 
     def bad(self, reason: str) -> "Diagnosis":
         return self._replace(verdict="bad_capture", reason=reason)
@@ -46,14 +61,29 @@ class Diagnosis(NamedTuple):
         return 0.0
 
 
-class Diagnoser:
+class Diagnoser(Saveable):
     def __init__(self, settings: CircuitSettings) -> None:
         self.classifier = Classifier(settings)
         self.frame: Frame | None = None
         self.settled = False  # whether the frame is fixed for good
         self._founders: dict[str, tuple[Capture, str]] = {}
 
+    @property
+    def settings(self) -> CircuitSettings:
+        return self.classifier.settings
+
+    def reconfigure(self, settings: CircuitSettings) -> None:
+        self.classifier.reconfigure(settings)
+
     def examine(self, capture: Capture) -> Diagnosis:
+        diagnosis = self._examine(capture)
+        good = diagnosis.nearest == self.settings.good
+        passed = good and diagnosis.verdict == "known"
+        distance = diagnosis.judgement.novelty**0.5 if good else None
+        label = None if good and not passed else diagnosis.nearest
+        return diagnosis._replace(passed=passed, label=label, distance=distance)
+
+    def _examine(self, capture: Capture) -> Diagnosis:
         samples, frame = capture.samples, self.frame
         if reason := checks.unreadable(samples):
             return Diagnosis("bad_capture", reason=reason)
@@ -73,10 +103,18 @@ class Diagnoser:
             return diagnosis._replace(verdict="untrained", reason=reason)
         return diagnosis
 
-    def learn(self, key: str, capture: Capture, label: str) -> bool:
+    def learn(
+        self,
+        key: str,
+        capture: Capture,
+        label: str,
+        part: str | None = None,
+        size: float | None = None,
+        diagnosis: Diagnosis | None = None,
+    ) -> bool:
         """Learn a raw capture in place of any under that key, unless it is a bad one."""
         if self.settled:
-            diagnosis = self.examine(capture)
+            diagnosis = diagnosis or self.examine(capture)
             return self.adopt(key, diagnosis.vector, label, diagnosis.verdict == "bad_capture")
         if checks.unreadable(capture.samples):
             return self.adopt(key, None, label, suspect=True)
@@ -84,12 +122,16 @@ class Diagnoser:
         self.train(self._founders)
         return key in self.classifier.examples.labels
 
+    def learn_vector(self, key: str, vector: Floats, label: str) -> bool:
+        """Learn a response that is on the time grid already."""
+        return self.adopt(key, vector, label, suspect=False)
+
     def adopt(self, key: str, vector: Floats | None, label: str, suspect: bool) -> bool:
         """Learn an examined capture. A suspect one counts only if its fault itself may look that way."""
         examples = self.classifier.examples
         if vector is None or (suspect and not self._excuses(label, vector)):
             if examples.labels.get(key, label) != label:
-                self._unlearn(key)
+                self.unlearn(key)
             return False
         self.classifier.learn(vector, label, key)
         if examples.count(label) <= _AUDITED:
@@ -127,10 +169,13 @@ class Diagnoser:
         self.settled = len(self.classifier.examples) >= _FOUNDERS or len(usable) >= _MOST_FOUNDERS
         self._founders = {} if self.settled else usable
 
-    def _unlearn(self, key: str) -> None:
+    def unlearn(self, key: str) -> bool:
+        """Forget an example. Returns whether it was stored."""
+        stored = key in self.classifier.examples.labels
         if self._founders.pop(key, None):
             self.train(self._founders)
         self.classifier.unlearn(key)
+        return stored
 
     def _trained(self) -> bool:
         return any(map(self.classifier.established, self.classifier.examples.by_class))
@@ -236,7 +281,7 @@ class Diagnoser:
             "classifier": self.classifier.state(),
             "frame": msgspec.to_builtins(self.frame),
             "settled": self.settled,
-            "founders": [[key, *capture, label] for key, (capture, label) in self._founders.items()],
+            "founders": [[key, *capture[:2], label] for key, (capture, label) in self._founders.items()],
         }
 
     @classmethod

@@ -20,6 +20,7 @@ _USUAL = 0.3  # what this share of the first captures show is the circuit's natu
 class Capture(NamedTuple):
     samples: Floats
     rate_hz: float | None = None
+    probes: tuple[str, ...] = ()
 
 
 class Frame(Struct, frozen=True):
