@@ -15,7 +15,7 @@ from scipy.signal import lfilter
 from streamfesn.reservoir.fesn import rule_weights
 from streamfesn.reservoir.fuzzy import FuzzyRules
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.history import FRESH, LATE, History
+from streamfesn.traffic.history import FRESH, NEVER, History
 from streamfesn.traffic.models.fesn import inputs, network, prior
 from streamfesn.traffic.models.fesn.model import SharedModel
 from streamfesn.traffic.models.fesn.readouts import BINS, Readouts
@@ -83,19 +83,12 @@ def lessons(networks, settings, known):
     examples, roots = [], []
     for start, traffic in networks:
         history = History(0.0, None)
-        history.table.grow(CELLS)
+        history.open(np.arange(CELLS), [""] * CELLS)
         ts = np.repeat(start + 3600 * np.arange(HOURS), CELLS)
         readings = np.tile(np.arange(CELLS), HOURS), ts, traffic.ravel()
-        history.tally["pause"] = 2**62
         size = traffic.size
         history.admit(
-            readings,
-            0,
-            np.empty(size, np.uint8),
-            np.empty(size, np.int64),
-            0,
-            np.empty(size, FRESH),
-            np.empty(0, LATE),
+            readings, NEVER, None, np.empty(size, np.uint8), np.empty(size, np.int64), np.empty(size, FRESH)
         )
         made = SharedModel(settings, history, known).examples(np.arange(CELLS))[::5]
         values = history.at(made["row"], made["target"])

@@ -143,6 +143,10 @@ class FESNForecaster(time_series.base.Forecaster[Features], Saveable):
         model._fleet, model._now = Fleet.from_state(state["fleet"]), state["now"]
         return model
 
+    @classmethod
+    def from_format_1(cls, state: State) -> State:
+        return state | {"fleet": Fleet.from_format_1(state["fleet"])}
+
 
 class ClusteredESNClassifier(base.Classifier, Saveable):
     """Classifies waveforms or other numeric features with the daemon's clustered reservoir.

@@ -19,6 +19,8 @@ from streamfesn.wire.times import hour_offset
 
 OUTCOMES = ("accepted", "duplicate", "corrected", "missing", "too_old", "rejected")
 
+_FAST_CLOCK = 24 * 3600  # a held reading this far in the future shows that the server's clock was wrong
+
 # A reading's end is a Fleet's Outcome, or a Rollup's Fate offset by _FATE, or _NO_ROOM.
 _FATE = len(Outcome)
 _NO_ROOM = _FATE + len(Fate)
@@ -27,6 +29,7 @@ _COUNTED_AS = {
     Outcome.DUPLICATE: "duplicate",
     Outcome.CORRECTED: "corrected",
     Outcome.MISSING: "missing",
+    Outcome.HELD: "accepted",
     _FATE + Fate.PART: "accepted",
     _FATE + Fate.DUPLICATE: "duplicate",
     _FATE + Fate.CORRECTED: "corrected",
@@ -85,14 +88,41 @@ class Stream:
                 np.r_[values, readings.value[whole]][order],
             )
 
-        erased = self.fleet.erase(hours.erased_rows, hours.erased_ts) if len(hours.erased_rows) else None
-        learned = self.fleet.learn(rows[source], ts, values)
+        if len(hours.erased_rows):
+            self.fleet.erase(hours.erased_rows, hours.erased_ts)
+        now = float(arrivals.arrival.max())
+        learned = self.fleet.take(rows[source], ts, values, latest=int(now) + _FAST_CLOCK)
         ends[source] = learned.outcome
-        changed = learned.changed if erased is None else np.union1d(erased, learned.changed)
-        self._cells["changed"][changed] = batch
         arrival, capacity = arrivals.arrival[source], arrivals.capacity[source]
+        changed = self._settled(learned.changed)
+        learned = learned._replace(changed=changed)
         alerts = self.alerts.observe(self.fleet, rows[source], ts, values, arrival, capacity, learned)
-        return Taken(changed, changed[self.fleet.origins[changed] < 0], alerts, self._account(arrivals, ends))
+        return self._taken(changed, batch, alerts, self._account(arrivals, ends))
+
+    @property
+    def pending(self) -> int:
+        """How many cells wait for `work`."""
+        return self.fleet.pending
+
+    def work(self, batch: int, now: float) -> Taken:
+        """One slice of learning cells again."""
+        changed = self.fleet.work()
+        return self._taken(changed, batch, self.alerts.look_ahead(self.fleet, changed, now), [])
+
+    def _settled(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those of `rows`, and any others, whose forecasts are new and up to date after a slice of work."""
+        if not self.pending:
+            return rows
+        renewed = self.fleet.work()
+        while self.pending:  # until the engine gives pending work its own batches
+            renewed = np.union1d(renewed, self.fleet.work())
+        return np.union1d(renewed, rows[~self.fleet.is_pending(rows)])
+
+    def _taken(
+        self, changed: NDArray[np.int64], batch: int, alerts: list[Alert], rejections: list[Rejection]
+    ) -> Taken:
+        self._cells["changed"][changed] = batch
+        return Taken(changed, changed[self.fleet.forecast_origins[changed] < 0], alerts, rejections)
 
     def changed_since(self, batch: int) -> NDArray[np.int64]:
         return np.flatnonzero(self._cells["changed"] > batch)
@@ -117,9 +147,8 @@ class Stream:
         self._cells.reset(rows)
 
     def reconfigure(self, settings: StreamSettings, batch: int) -> None:
-        if settings.forecast != self.settings.forecast:
-            self.fleet = self.fleet.reconfigured(settings.forecast)
-            self._cells["changed"][:] = batch
+        self.fleet = self.fleet.reconfigured(settings.forecast)
+        self._cells["changed"][self._settled(np.zeros(0, np.int64))] = batch
         self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
         self.alerts = self.alerts.reconfigured(settings.alerts)
         self.alerts.set_capacities(settings.capacities)

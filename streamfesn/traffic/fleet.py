@@ -1,4 +1,7 @@
-"""The fleet forecaster: hourly readings of any number of cells in, forecasts with intervals out."""
+"""The fleet forecaster: hourly readings of any number of cells in, forecasts with intervals out.
+
+The history and the published forecasts are facts. The model is learned from them, and is replaceable.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -11,10 +14,12 @@ from streamfesn.compiled import Array
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
+from streamfesn.traffic.arguments import checked_readings
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.drift import Drift
-from streamfesn.traffic.history import FRESH, KEPT_HOURS, LATE, History
-from streamfesn.traffic.models.protocol import model_for
+from streamfesn.traffic.history import FRESH, KEPT_HOURS, NEVER, NEW_FORECAST, UP_TO_DATE, Admitted, History
+from streamfesn.traffic.learner import NO_ROWS, Learner
+from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
 from streamfesn.traffic.settings import ForecastSettings
@@ -31,11 +36,11 @@ class Learned(NamedTuple):
     outcome: NDArray[np.uint8]  # an Outcome for each reading
     expected: NDArray[np.float64]  # the standing forecast for that hour; NaN unless it is the cell's newest
     surprise: NDArray[np.float64]  # signed error in typical errors; NaN likewise, and for a young cell
-    changed: NDArray[np.int64]  # the distinct rows whose forecast changed
+    changed: NDArray[np.int64]  # the distinct rows whose hours changed, and so their forecast
 
 
 class Forecasts(NamedTuple):
-    origin: NDArray[np.int64]  # (cells), the time of the newest hour seen
+    origin: NDArray[np.int64]  # (cells), the time of the newest hour seen; -1 if there is no forecast
     yhat: NDArray[np.float32]  # (cells, horizon), from the hour after it
     lower: NDArray[np.float32]
     upper: NDArray[np.float32]
@@ -57,10 +62,11 @@ class Fleet(Saveable):
         self._rows: dict[str, int] = {}
         self._free: list[int] = []
         self._history = History(settings.minimum, settings.maximum)
-        self._model = model_for(settings, self._history)
         self._board = Scoreboard(settings)
+        self._learner = Learner(settings, self._history, self._board)
         self._drift = Drift()
-        self._hour, self._next_lesson, self._reviewed = -1, 0, 0  # the watermark and its agenda, in hours
+        self._reviewed = 0  # the hour at which the scores were last reviewed
+        self._history.tally["pause"] = 0
         self._fresh = np.zeros(_BLOCK, FRESH)
         self._forecasts = np.zeros((_BLOCK, 3, settings.horizon), np.float32)
 
@@ -81,9 +87,8 @@ class Fleet(Saveable):
         for name in new:
             row = self._rows[name] = self._free.pop() if self._free else len(self.names)
             self.names[row : row + 1] = [name]
-        self._history.table.grow(len(self.names))
         self._board.table.grow(len(self.names))
-        self._model.grow(len(self.names))
+        self._learner.model.grow(len(self.names))
         self._history.open(self.rows(new), new)
         return self.rows(names)
 
@@ -95,106 +100,109 @@ class Fleet(Saveable):
         `forecasts` (readings, 3, horizon), if given, gets the yhat, lower and upper made from each
         reading that became its cell's newest hour.
         """
-        readings = np.array(rows, np.int64), np.array(ts, np.int64), np.array(values, np.float64)
-        size = readings[0].size
-        if not readings[0].shape == readings[1].shape == readings[2].shape == (size,):
-            raise InputError("rows, ts and values must be one-dimensional and of one length")
-        if size < 2 or (readings[1][1:] >= readings[1][:-1]).all():
-            return self._learn_in_order(readings, forecasts, None)
-        order = np.argsort(readings[1] // 3600, kind="stable")
-        learned = self._learn_in_order(
-            (readings[0][order], readings[1][order], readings[2][order]), forecasts, order
-        )
+        readings = checked_readings(rows, ts, values, self.origins, self.settings.timezone)
+        if self.pending and (readings[1] > self.origins[readings[0]]).any():
+            self.catch_up()
+        return self.take(*readings, forecasts=forecasts)
+
+    def take(
+        self, rows: Array, ts: Array, values: Array, latest: int = NEVER, forecasts: Array | None = None
+    ) -> Learned:
+        """As `learn`, for checked arrays, and leaving long work `pending`. No true time is after `latest`."""
+        if len(ts) < 2 or (ts[1:] >= ts[:-1]).all():
+            return self._take_in_order((rows, ts, values), latest, forecasts, None)
+        order = np.argsort(ts // 3600, kind="stable")
+        learned = self._take_in_order((rows[order], ts[order], values[order]), latest, forecasts, order)
         for column in learned[:3]:
             column[order] = column.copy()
         return learned
 
-    def _learn_in_order(
-        self, readings: tuple[Array, Array, Array], every: Array | None, order: Array | None
+    def _take_in_order(
+        self, readings: tuple[Array, Array, Array], latest: int, every: Array | None, order: Array | None
     ) -> Learned:
-        history, size = self._history, len(readings[0])
+        history, model, size = self._history, self._learner.model, len(readings[0])
         outcome, changed = np.empty(size, np.uint8), np.empty(size, np.int64)
         expected, surprise = np.empty(size), np.empty(size)
         expected.fill(np.nan)
         surprise.fill(np.nan)
-        done = count = 0
-        late, any_revised, before = np.empty(size, LATE), False, self._hour
-        while done < size:
-            done, found, count, revised = history.admit(
-                readings, done, outcome, changed, count, self._fresh, late
-            )
-            any_revised |= revised
-            if found:
-                fresh, made = self._fresh[:found], self._forecasts[:found]
-                self._model.advance(fresh, made)
+        before = self._hour
+        so_far: Admitted | None = None
+        while so_far is None or so_far.done < size:
+            so_far = history.admit(readings, latest, so_far, outcome, changed, self._fresh)
+            if so_far.fresh:
+                fresh, made = self._fresh[: so_far.fresh], self._forecasts[: so_far.fresh]
+                if so_far.leaps:
+                    model.preview(fresh, made)
+                    fresh["value"] = np.nan  # they are scored once they are confirmed
+                else:
+                    model.advance(fresh, made)
                 self._board.post(history, fresh, made, expected, surprise)
                 if every is not None:
-                    every[fresh["index"] if order is None else order[fresh["index"]]] = made
+                    own = fresh["index"] >= 0
+                    every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
                 self._keep_time()
-        changed = changed[:count]
-        if any_revised:
-            self._revise(changed, late[: history.tally["late"][0]])
+            if so_far.overdue:
+                self._learner.revise_recent(readings[0][so_far.done :][:_BLOCK])
         if history.tally["behind"][0] and self._backfilled(_REMAINDER if self._hour > before else _BACKFILL):
-            changed = self._relearn(changed)
-        return Learned(outcome, expected, surprise, changed)
+            self._learner.relearn()
+        return Learned(outcome, expected, surprise, changed[: so_far.changed])
+
+    @property
+    def _hour(self) -> int:
+        hour: int = self._history.mark["hour"].item()
+        return hour
 
     def _keep_time(self) -> None:
         """Do what has fallen due in the fleet's time."""
-        hour = self._hour = int(self._history.mark["hour"][0])
-        if hour < min(self._next_lesson, self._reviewed + DAY):
+        if (hour := self._hour) < self._history.tally["pause"].item():
             return
         if hour >= self._reviewed + DAY:
             error = self._board.review(hour, hour - self._reviewed)
             if error is not None and self._drift.observe(error):
-                self._model.hasten()
+                self._learner.model.hasten()
             self._reviewed = hour - hour % DAY
-        if hour >= self._next_lesson:
-            self._next_lesson = self._model.study(hour)
-        self._history.tally["pause"] = min(self._next_lesson, self._reviewed + DAY)
-
-    def _revise(self, changed: Array, late: Array) -> None:
-        """Rebuild the cells in which much has changed, and amend the others."""
-        due = self._history.table["book"]["due"]
-        if len(rebuilt := changed[due[changed] > 0]):
-            late = late[due[late["row"]] == 0]
-            self._rebuild(rebuilt)
-        if len(late):
-            self._model.amend(late)
-            rows = np.unique(late["row"]) if len(late) > 1 else late["row"]
-            self._board.table["newest"][rows] = self._model.forecast(rows)
-
-    def _rebuild(self, rows: Array) -> None:
-        books = self._history.table["book"]
-        books["late"][rows], books["due"][rows], books["in_burst"][rows] = 0, False, True
-        self._board.table["newest"][rows] = self._model.rebuild(rows)
+        self._history.tally["pause"] = min(self._learner.keep_time(hour), self._reviewed + DAY)
 
     def _backfilled(self, share: float) -> bool:
         tally = self._history.tally[0]
         return bool(tally["behind"] >= max(DAY, share * min(tally["accepted"], KEPT_HOURS * len(self))))
 
-    def _relearn(self, changed: Array) -> Array:
-        self._history.tally["behind"] = 0
-        if not self._model.relearn(self._hour):
-            return changed
-        rows = np.flatnonzero(self.origins >= 0)
-        self._board.table["newest"][rows] = self._model.forecast(rows)
-        return rows
-
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
         """Make these hours missing again. Returns the changed rows; some may now have no forecast."""
-        changed = self._history.erase(np.asarray(rows, np.int64), np.asarray(ts, np.int64))
-        if not len(changed):
-            return changed
-        emptied = self.origins[changed] < 0
-        self.reset(changed[emptied])
-        self._rebuild(changed[~emptied])
-        return changed
+        return self._history.erase(np.asarray(rows, np.int64), np.asarray(ts, np.int64))
+
+    @property
+    def pending(self) -> int:
+        """How many cells wait to be learned again, as after corrections, a backfill or an upgrade."""
+        return self._learner.pending
+
+    def is_pending(self, rows: Array) -> NDArray[np.bool_]:
+        waits: NDArray[np.bool_] = self._history.table["book"]["since"][rows] != UP_TO_DATE
+        return waits
+
+    def work(self) -> NDArray[np.int64]:
+        """Do one slice of what is pending. Returns the rows whose forecast that renewed."""
+        return self._learner.work() if self.pending else NO_ROWS
+
+    def catch_up(self) -> None:
+        while self.pending:
+            self._learner.work()
 
     def forecast(self, rows: ArrayLike) -> Forecasts:
-        """The standing forecasts; NaN for a cell without a reading."""
-        index = np.asarray(rows, np.int64)
-        made = self._board.table["newest"].take(index, axis=0)
-        return Forecasts(self.origins[index], made[:, YHAT], made[:, LOWER], made[:, UPPER])
+        """The forecasts from all that has been taken; NaN for a cell without a reading."""
+        self.catch_up()
+        return self.standing(rows)
+
+    def standing(self, rows: ArrayLike) -> Forecasts:
+        """The forecasts last made, whatever is pending. This changes nothing."""
+        index, table = np.asarray(rows, np.int64), self._board.table
+        made = table["newest"].take(index, axis=0)
+        return Forecasts(table["origin"][index], made[:, YHAT], made[:, LOWER], made[:, UPPER])
+
+    @property
+    def forecast_origins(self) -> NDArray[np.int64]:
+        """The origin of each row's standing forecast; -1 if it has none."""
+        return self._board.table["origin"]
 
     @property
     def origins(self) -> NDArray[np.int64]:
@@ -228,9 +236,10 @@ class Fleet(Saveable):
     def reset(self, rows: ArrayLike) -> None:
         """Have these cells start afresh, under their names."""
         index = np.asarray(rows, np.int64)
+        self._history.settle(np.unique(index))
         self._history.open(index, [self.names[row] for row in index])
         self._board.table.reset(index)
-        self._model.reset(index)
+        self._learner.model.reset(index)
 
     def forget(self, rows: ArrayLike) -> None:
         """Drop these cells and free their rows."""
@@ -245,19 +254,9 @@ class Fleet(Saveable):
         if settings == self.settings:
             return self
         fleet = Fleet(settings)
-        fleet._restore_common(self.state())
-        fleet._history.bound(settings.minimum, settings.maximum)
-        fleet._board.inherit(self._board)
-        fleet._model.grow(len(self.names))
-        rows = np.flatnonzero(self.origins >= 0)
-        if settings.preset == self.settings.preset and fleet._model.inherit(self._model):
-            if msgspec.structs.replace(self.settings, retire_days=settings.retire_days) != settings:
-                fleet._board.table["newest"][rows] = fleet._model.forecast(rows)
-        else:
-            fleet._next_lesson = 0
-            fleet._history.tally["pause"] = 0
-            fleet._rebuild(rows)
-            fleet._relearn(rows)
+        fleet._restore(self.state())
+        if msgspec.structs.replace(self.settings, retire_days=settings.retire_days) != settings:
+            fleet._history.postpone(np.flatnonzero(self.origins >= 0), NEW_FORECAST)
         return fleet
 
     def state(self) -> State:
@@ -265,25 +264,29 @@ class Fleet(Saveable):
             "settings": msgspec.to_builtins(self.settings),
             "names": list(self.names),
             "free": list(self._free),
-            "schedule": [self._hour, self._next_lesson, self._reviewed],
             "history": self._history.state(),
-            "drift": self._drift.state(),
             "board": self._board.state(),
-            "model": self._model.state(),
+            "drift": self._drift.state(),
+            "reviewed": self._reviewed,
+            "learned": self._learner.state(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         fleet = cls(msgspec.convert(state["settings"], ForecastSettings))
-        fleet._restore_common(state)
-        fleet._board.restore(state["board"])
-        fleet._model.restore(state["model"])
+        fleet._restore(state)
         return fleet
 
-    def _restore_common(self, state: State) -> None:
-        """The part of the state that no setting shapes."""
-        self.names, self._free = list(state["names"]), list(state["free"])
+    @classmethod
+    def from_format_1(cls, state: State) -> State:
+        return fleet_from_format_1(state)
+
+    def _restore(self, state: State) -> None:
+        self.names, self._free, self._reviewed = list(state["names"]), list(state["free"]), state["reviewed"]
         self._rows = {name: row for row, name in enumerate(self.names) if name}
-        self._hour, self._next_lesson, self._reviewed = state["schedule"]
         self._history.restore(state["history"])
+        self._history.bound(self.settings.minimum, self.settings.maximum)
+        self._history.tally["pause"] = 0
+        self._board.restore(state["board"])
         self._drift.restore(state["drift"])
+        self._learner.restore(state["learned"])

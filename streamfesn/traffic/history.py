@@ -1,6 +1,11 @@
-"""Each cell's kept hours, and what a reading means beside them: new, late, repeated or corrected."""
+"""The facts of a fleet: each cell's kept hours, and from which hour on the model has yet to learn them.
+
+A reading far beyond both its cell and the fleet is a *leap*: the feed may be back after a break, or a clock
+may be wrong. Keeping it would push out the cell's history, so it is held until a second hour confirms it.
+"""
 
 import zlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,51 +13,59 @@ from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, LAST_HOUR
-from streamfesn.traffic.outcome import Outcome
+from streamfesn.traffic.outcome import Outcome, last_value_stands
 from streamfesn.traffic.watermark import WATERMARK, vote
 
 KEPT_HOURS = 36 * DAY  # five weeks and a day
 LARGEST = 1e30  # far above any counter, and safe to square a root of in single precision
-_BUCKETS, _BUCKET_SIZE = 2**19, 8  # the fleet remembers its last four million replaced values, in 16 MB
-_MUCH = 8  # late or corrected hours that have a cell rebuilt; fewer are applied approximately
-_SLIGHT = 0.2  # a correction by less than this share counts as only part of an hour
-_WILD = 10  # one of a reading this many times too large counts as three
-_FORGIVEN = 0.25  # of an hour with each new one, so that a trickle of changes never adds up
-_YOUNG = 2 * DAY  # a cell with fewer hours is rebuilt for any change: each matters, and they are few
-_PATIENCE = 4  # in a burst of late hours, a cell is rebuilt when they span 1/4 of their distance from now
+LEAP = 2 * DAY  # a clock that is wrong by less mends itself within that time, and costs little history
+NEVER = 2**62
 
+# A cell's `since` is the first hour that has changed under the model, or one of these.
+UNLEARNED = -1  # what the model holds of the cell is void
+NEW_FORECAST = NEVER - 1  # the cell is learned, but its forecast has to be made again
+UP_TO_DATE = NEVER
 
-# A reading that became its cell's newest hour. `ahead` is the hours since the one before, 0 if none.
-FRESH = np.dtype(
-    [("index", "i8"), ("row", "i8"), ("hour", "i8"), ("ahead", "i8"), ("value", "f8"), ("yesterday", "f8")]
+FRESH = np.dtype(  # a reading that became its cell's newest hour
+    [
+        ("index", "i8"),  # among the readings of its call; -1 for a leap that an earlier call brought
+        ("row", "i8"),
+        ("ts", "i8"),
+        ("hour", "i8"),
+        ("value", "f8"),  # NaN asks for the forecast from this hour, with nothing to learn
+        ("yesterday", "f8"),
+    ]
 )
-# A reading for an hour that its cell has passed. `was` is the value that it replaces, or NaN.
-LATE = np.dtype([("row", "i8"), ("hour", "i8"), ("value", "f8"), ("was", "f8")])
-_BOOK = np.dtype(
+BOOK = np.dtype(
     [
         ("key", "i8"),  # a hash of the name: an order of the cells that does not depend on their arrival
-        ("serial", "i8"),  # tells this cell's replaced values from those of the row's earlier tenants
         ("previous", "i8"),  # the hour that was newest before the origin
         ("heard", "i8"),  # the watermark's moves when the cell last brought something new
         ("listed", "i8"),  # the last call that listed the cell as changed
-        ("hours", "i8"),  # accepted
-        ("late", "f4"),  # hours that the model has seen only approximately, or not yet
-        ("in_burst", "u2"),  # rebuilt since its newest hour came
-        ("due", "u2"),  # to be rebuilt at the end of this call
+        ("since", "i8"),
+        ("leap_ts", "i8"),  # 0 if none is held
+        ("leap_value", "f8"),
     ]
 )
-_TALLY = np.dtype(
+TALLY = np.dtype(
     [
         ("calls", "i8"),
-        ("serials", "i8"),
         ("accepted", "i8"),
         ("behind", "i8"),  # accepted, but over a day behind the watermark
-        ("late", "i8"),  # readings that this call has put in `late`
+        ("pending", "i8"),  # cells that are not UP_TO_DATE
         ("pause", "i8"),  # `admit` returns when the watermark reaches this hour
         ("minimum", "f8"),
         ("maximum", "f8"),
     ]
 )
+
+
+class Admitted(NamedTuple):
+    done: int  # readings, of the whole call
+    changed: int  # rows, likewise
+    fresh: int
+    leaps: bool  # the fresh readings are leaps, which the history does not hold yet
+    overdue: bool  # the next reading would leave a change more than a day behind: revise its cell first
 
 
 class History:
@@ -62,13 +75,13 @@ class History:
         self.table = Table(
             values=Column(np.float32, (KEPT_HOURS,), np.nan),
             origin=Column(np.int64, fill=-1),
-            book=Column(_BOOK),
+            book=Column(BOOK),
         )
         self.mark = np.zeros(1, WATERMARK)
         self.mark["hour"] = -1
-        self.tally = np.zeros(1, _TALLY)
+        self.tally = np.zeros(1, TALLY)
+        self.tally["pause"] = NEVER
         self.bound(minimum, maximum)
-        self._replaced = np.zeros((_BUCKETS, _BUCKET_SIZE), np.uint32)  # costs no memory until written
 
     def bound(self, minimum: float, maximum: float | None) -> None:
         self.tally["minimum"] = max(minimum, -LARGEST)
@@ -76,35 +89,42 @@ class History:
 
     def open(self, rows: Array, names: list[str]) -> None:
         """Give `rows` to new cells."""
+        self.table.grow(int(rows.max(initial=-1)) + 1)
         self.table["values"][rows] = np.nan
         self.table["origin"][rows] = -1
-        books = np.zeros(len(rows), _BOOK)
+        books = np.zeros(len(rows), BOOK)
         books["key"] = [zlib.crc32(name.encode(errors="replace")) for name in names]
-        books["serial"] = self.tally["serials"] + np.arange(len(rows))
-        books["heard"] = self.mark["moves"]
-        self.tally["serials"] += len(rows)
+        books["heard"], books["since"] = self.mark["moves"], UP_TO_DATE
         self.table["book"][rows] = books
 
     def admit(
         self,
         readings: tuple[Array, Array, Array],
-        start: int,
+        latest: int,
+        before: Admitted | None,
         outcome: Array,
         changed: Array,
-        count: int,
         fresh: Array,
-        late: Array,
-    ) -> tuple[int, int, int, bool]:
-        """Take (rows, ts, values) from `start` on, until `fresh` is full or the watermark reaches the pause.
+    ) -> Admitted:
+        """Take (rows, ts, values), going on from `before`, until the model has to be told of them.
 
-        Rows are appended to the `count` already in `changed`, and hours to be applied approximately to the
-        `tally["late"]` in `late`. Returns where it stopped, the numbers of fresh readings and of
-        changed rows, and whether a cell needs an amendment or a rebuild.
+        A held leap beyond the time `latest` came from a wrong clock, and is dropped.
         """
-        table = self.table
-        kept = table["values"], table["origin"], table["book"]
-        common = self.mark, self.tally, self._replaced
-        return _admit(*kept, *common, *readings, start, outcome, changed, count, fresh, late)
+        table, (done, count) = self.table, before[:2] if before else (0, 0)
+        kept = table["values"], table["origin"], table["book"], self.mark, self.tally
+        return Admitted(*_admit(*kept, *readings, latest, not before, done, count, outcome, changed, fresh))
+
+    def postpone(self, rows: Array, since: Array | int) -> None:
+        """Note that these distinct cells have to be learned again, from the hours `since`."""
+        marks = self.table["book"]["since"]
+        self.tally["pending"] += np.count_nonzero(marks[rows] == UP_TO_DATE)
+        marks[rows] = np.minimum(marks[rows], since)
+
+    def settle(self, rows: Array) -> None:
+        """Note that these distinct cells are up to date."""
+        marks = self.table["book"]["since"]
+        self.tally["pending"] -= np.count_nonzero(marks[rows] != UP_TO_DATE)
+        marks[rows] = UP_TO_DATE
 
     def at(self, rows: Array, hours: Array) -> Array:
         """The values at these hours since 1970; NaN where none is kept."""
@@ -124,22 +144,26 @@ class History:
         """Make these hours missing. Returns the rows that had any of them."""
         known = rows < len(self.table)
         rows, ts = rows[known], ts[known]
-        held = ~np.isnan(self.at(rows, ts // 3600)) & ((ts - self.table["origin"][rows]) % 3600 == 0)
-        self.table["values"][rows[held], ts[held] // 3600 % KEPT_HOURS] = np.nan
-        changed = np.unique(rows[held])
-        for row in changed:
+        leaps = self.table["book"]["leap_ts"]
+        leapt = rows[leaps[rows] == ts]
+        leaps[leapt] = 0
+        kept = ~np.isnan(self.at(rows, ts // 3600)) & ((ts - self.table["origin"][rows]) % 3600 == 0)
+        rows, hours = rows[kept], ts[kept] // 3600
+        self.table["values"][rows, hours % KEPT_HOURS] = np.nan
+        changed = np.union1d(rows, leapt)
+        self.postpone(changed, NEW_FORECAST)
+        np.minimum.at(self.table["book"]["since"], rows, hours)
+        for row in rows[hours == self.table["origin"][rows] // 3600].tolist():
             self.table["origin"][row] = self.of(row)[0].max(initial=-1)
+            self.table["book"]["since"][row] = UNLEARNED
         return changed
 
     def state(self) -> State:
-        used = np.flatnonzero(self._replaced[:, 0])
-        replaced = {"buckets": used, "prints": self._replaced[used]}
-        return {"table": self.table.state(), "mark": self.mark, "tally": self.tally, "replaced": replaced}
+        return {"table": self.table.state(), "mark": self.mark, "tally": self.tally}
 
     def restore(self, state: State) -> None:
         self.table.restore(state["table"])
         self.mark, self.tally = state["mark"], state["tally"]
-        self._replaced[state["replaced"]["buckets"]] = state["replaced"]["prints"]
 
 
 @step
@@ -157,109 +181,94 @@ def _admit(
     books: Array,
     marks: Array,
     tallies: Array,
-    replaced: Array,
     rows: Array,
     ts: Array,
     values: Array,
-    start: int,
+    latest: int,
+    begins: bool,
+    i: int,
+    count: int,
     outcome: Array,
     changed: Array,
-    count: int,
     fresh: Array,
-    late: Array,
-) -> tuple[int, int, int, bool]:
+) -> tuple[int, int, int, bool, bool]:
     mark, tally = marks[0], tallies[0]
-    if start == 0:
-        tally.calls, tally.late = tally.calls + 1, 0
-    found, revised = 0, False
-    for i in range(start, len(rows)):
-        row, hour, value = rows[i], ts[i] // 3600, values[i]
+    tally.calls += begins
+    found, leaps = 0, False
+    while i < len(rows) and found < len(fresh):
+        row, index, stamp, value = rows[i], i, ts[i], values[i]
         if not 0 <= row < len(origins):
             raise IndexError("no such row")
-        ring, book, origin = rings[row], books[row], origins[row] // 3600
-        outcome[i] = _judge(ring, book, tally, replaced, origin, hour, value)
-        if outcome[i] != Outcome.ACCEPTED.value and outcome[i] != Outcome.CORRECTED.value:
+        ring, book, origin, hour = rings[row], books[row], origins[row] // 3600, stamp // 3600
+        if not (tally.minimum <= value <= tally.maximum and 0 <= hour < LAST_HOUR):
+            outcome[i] = Outcome.MISSING.value if np.isnan(value) else Outcome.INVALID.value
+            i += 1
             continue
+
+        book.leap_ts *= book.leap_ts <= latest
+        held, leaping = book.leap_ts // 3600, mark.hour >= 0 and hour > max(origin, mark.hour) + LEAP
+        is_leap = hour == held if held else leaping
+        if held and not is_leap and hour >= held - (LEAP if leaping else 1):  # confirmed, so it goes first
+            index, stamp, hour, value = -1, book.leap_ts, held, book.leap_value
+        if hour > origin:
+            overdue = not is_leap and max(origin - DAY, UNLEARNED) < book.since <= hour - DAY
+            if overdue or (found and is_leap != leaps):
+                return i, count, found, leaps, overdue
+            leaps = is_leap
+
+        if is_leap:
+            result = _hold(book, stamp, value)
+        elif hour <= origin - KEPT_HOURS:
+            result = Outcome.TOO_OLD.value
+        else:
+            result = last_value_stands(kept_value(ring, origin, hour), value)
+        if index < 0:
+            book.leap_ts = 0
+        else:
+            outcome[i] = result
+            i += 1
+        if result == Outcome.DUPLICATE.value or result == Outcome.TOO_OLD.value:
+            continue
+
         book.heard = mark.moves
-        if outcome[i] == Outcome.ACCEPTED.value:
-            book.hours += 1
-            tally.accepted += 1
-            tally.behind += hour < mark.hour - DAY
-        much, amended = _MUCH if book.hours > _YOUNG else 1e-9, False
+        if book.listed != tally.calls:
+            book.listed, changed[count] = tally.calls, row
+            count += 1
         if hour > origin:
             new = fresh[found]
             found += 1
-            new.index, new.row, new.hour, new.value = i, row, hour, np.float32(value)
-            new.ahead = hour - origin if origin >= 0 else 0
+            new.index, new.row, new.ts, new.hour, new.value = index, row, stamp, hour, np.float32(value)
             new.yesterday = kept_value(ring, origin, hour - DAY)
-            for skipped in range(max(origin + 1, hour - KEPT_HOURS), hour):
-                ring[skipped % KEPT_HOURS] = np.nan
-            origins[row], book.previous = ts[i], origin
-            book.due |= book.late >= much
-            book.in_burst = False
-            book.late = max(book.late - _FORGIVEN, 0.0)
-            vote(mark, hour)
-        else:
-            was = ring[hour % KEPT_HOURS]
-            book.late += _gravity(was, value)
-            amended = book.late < much
-            if amended:
-                old = late[tally.late]
-                tally.late += 1
-                old.row, old.hour, old.value, old.was = row, hour, np.float32(value), was
-            else:
-                book.due |= not book.in_burst or book.late * _PATIENCE >= origin - hour
-        ring[hour % KEPT_HOURS] = value
-        revised |= amended or book.due > 0
-        if (hour > origin or amended or book.due) and book.listed != tally.calls:
-            book.listed = tally.calls
-            changed[count] = row
-            count += 1
-        if found == len(fresh) or mark.hour >= tally.pause:
-            return i + 1, found, count, revised
-    return len(rows), found, count, revised
+        if is_leap:
+            continue
+        _keep(ring, book, tally, origin, hour, value)
+        if result == Outcome.ACCEPTED.value:
+            tally.accepted += 1
+            tally.behind += hour < mark.hour - DAY
+        if hour > origin:
+            origins[row] = stamp
+            if index >= 0:
+                vote(mark, hour)
+            if mark.hour >= tally.pause:
+                break
+    return i, count, found, leaps, False
 
 
 @step
-def _gravity(was: float, value: float) -> float:
-    """How many hours a change counts as. A run of wild readings leaves the most to undo."""
-    if np.isnan(was):
-        return 1.0
-    share = abs(value - was) / (_SLIGHT * max(abs(value), abs(was)))
-    return 3.0 if was > _WILD * value > 0 else min(share, 1.0)
-
-
-@step
-def _judge(
-    ring: Array, book: Record, tally: Record, replaced: Array, origin: int, hour: int, value: float
-) -> int:
-    """The outcome of a reading. If it is a correction, the value that it replaces is remembered."""
-    if np.isnan(value):
-        return Outcome.MISSING.value
-    if not (tally.minimum <= value <= tally.maximum and 0 <= hour < LAST_HOUR):
-        return Outcome.INVALID.value
-    if hour <= origin - KEPT_HOURS:
-        return Outcome.TOO_OLD.value
-    standing = kept_value(ring, origin, hour)
-    if np.isnan(standing):
-        return Outcome.ACCEPTED.value
-    if standing == np.float32(value):
+def _hold(book: Record, stamp: int, value: float) -> int:
+    if book.leap_ts and last_value_stands(book.leap_value, value) == Outcome.DUPLICATE.value:
         return Outcome.DUPLICATE.value
-    bucket, mark = _fingerprint(book.serial, hour, value)
-    for i in range(_BUCKET_SIZE):
-        if replaced[bucket, i] == mark:
-            return Outcome.DUPLICATE.value
-    bucket, mark = _fingerprint(book.serial, hour, standing)
-    for i in range(_BUCKET_SIZE - 1, 0, -1):
-        replaced[bucket, i] = replaced[bucket, i - 1]
-    replaced[bucket, 0] = mark
-    return Outcome.CORRECTED.value
+    book.leap_ts, book.leap_value = stamp, value
+    return Outcome.HELD.value
 
 
 @step
-def _fingerprint(serial: int, hour: int, value: float) -> tuple[int, int]:
-    """A bucket and a 32-bit mark that is never zero. A small fleet touches few pages of buckets."""
-    mixed = (serial * LAST_HOUR + hour) * 0x2545F4914F6CDD1D + int(np.float32(value).view(np.int32))
-    for _ in range(2):
-        mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF)) * 0x2545F4914F6CDD1D
-    return (serial * 1021 + (mixed >> 12 & 0xFFF)) % _BUCKETS, mixed >> 32 & 0xFFFFFFFF | 1
+def _keep(ring: Array, book: Record, tally: Record, origin: int, hour: int, value: float) -> None:
+    if hour > origin:
+        for skipped in range(max(origin + 1, hour - KEPT_HOURS), hour):
+            ring[skipped % KEPT_HOURS] = np.nan
+        book.previous = origin
+    else:
+        tally.pending += book.since == UP_TO_DATE
+        book.since = min(book.since, hour)
+    ring[hour % KEPT_HOURS] = value

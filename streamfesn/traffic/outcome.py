@@ -14,6 +14,7 @@ class Outcome(IntEnum):
     MISSING = 3
     TOO_OLD = 4
     INVALID = 5  # infinite, outside the bounds, or absurd
+    HELD = 6  # days beyond the fleet's hour: forecast from, and kept once a second hour confirms it
 
 
 @step

@@ -9,7 +9,7 @@ from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, WEEK
-from streamfesn.traffic.history import History, kept_value
+from streamfesn.traffic.history import FRESH, UNLEARNED, History, kept_value
 from streamfesn.traffic.settings import ForecastSettings
 
 YHAT, LOWER, UPPER = range(3)  # the rows of a forecast (3, horizon)
@@ -46,7 +46,9 @@ class Scoreboard:
 
     def __init__(self, settings: ForecastSettings) -> None:
         forecast = Column(np.float32, (3, settings.horizon), np.nan)
-        self.table = Table(newest=forecast, audited=forecast, cell=Column(_CELL))
+        self.table = Table(
+            origin=Column(np.int64, fill=-1), newest=forecast, audited=forecast, cell=Column(_CELL)
+        )
         self._sums = np.zeros((4, settings.horizon))
         self._days = np.zeros((4, 3))  # the last few, each as its number, its points and their error
         self._minimum = float(settings.minimum)
@@ -58,9 +60,16 @@ class Scoreboard:
     ) -> None:
         """Score the `fresh` readings, then keep the `forecasts` made from them."""
         table, kept = self.table, history.table
-        own = table["newest"], table["audited"], table["cell"], self._sums, self._days
-        past = kept["values"], kept["origin"]
+        own = table["origin"], table["newest"], table["audited"], table["cell"], self._sums, self._days
+        past = kept["values"], kept["origin"], kept["book"]
         _post(*own, *past, fresh, forecasts, self._minimum, self._reach, expected, surprise)
+
+    def replace(self, history: History, rows: Array, forecasts: Array) -> None:
+        """Keep `forecasts` that were made again from these cells' newest hours."""
+        again, unused = np.zeros(len(rows), FRESH), np.zeros(0)
+        again["row"], again["ts"], again["value"] = rows, history.table["origin"][rows], np.nan
+        again["hour"] = again["ts"] // 3600
+        self.post(history, again, forecasts, unused, unused)
 
     def review(self, hour: int, passed: int) -> float | None:
         """Let the scores fade by the hours `passed`, and return the mean error of the day before `hour`."""
@@ -68,16 +77,6 @@ class Scoreboard:
         self._sums *= np.exp(-min(passed, _MEMORY) / max(_MEMORY, 3 * self._sums.shape[1]))
         day, points, error = self._days[(hour // DAY - 1) % len(self._days)]
         return float(error / points) if day == hour // DAY - 1 and points >= DAY / 2 else None
-
-    def inherit(self, old: "Scoreboard") -> None:
-        """Keep the scores and forecasts of the horizons that both have."""
-        self.table.grow(len(old.table))
-        self.table["cell"][:] = old.table["cell"]
-        both = np.s_[..., : min(self._sums.shape[1], old._sums.shape[1])]
-        self._sums[both] = old._sums[both]
-        self._days = old._days
-        for name in ("newest", "audited"):
-            self.table[name][both] = old.table[name][both]
 
     def by_horizon(self, drifts: int) -> Scores:
         points = np.where(self._sums[_POINTS] > 0, self._sums[_POINTS], np.nan)
@@ -93,12 +92,25 @@ class Scoreboard:
         return {"table": self.table.state(), "sums": self._sums, "days": self._days}
 
     def restore(self, state: State) -> None:
-        self.table.restore(state["table"])
-        self._sums, self._days = state["sums"], state["days"]
+        """A state of another horizon gives the steps that both have."""
+        table, self._days = state["table"], state["days"]
+        if state["sums"].shape == self._sums.shape:
+            self.table.restore(table)
+            self._sums = state["sums"]
+            return
+        self.table.grow(len(table["cell"]))
+        self.table["cell"][:] = table["cell"]
+        both = np.s_[..., : min(self._sums.shape[1], state["sums"].shape[1])]
+        self._sums[both] = state["sums"][both]
+        for name in ("newest", "audited"):
+            self.table[name][both] = table[name][both]
+        if self._sums.shape[1] < state["sums"].shape[1]:  # or else no forecast is whole
+            self.table["origin"][:] = table["origin"]
 
 
 @kernel
 def _post(
+    standing: Array,
     newest: Array,
     audited: Array,
     cells: Array,
@@ -106,6 +118,7 @@ def _post(
     days: Array,
     rings: Array,
     origins: Array,
+    books: Array,
     fresh: Array,
     forecasts: Array,
     minimum: float,
@@ -117,16 +130,18 @@ def _post(
     for i in range(len(fresh)):
         new = fresh[i]
         row, cell = new.row, cells[new.row]
-        if 0 < new.ahead <= horizon:
-            expected[new.index] = newest[row, YHAT, new.ahead - 1]
+        ahead, is_reading = new.hour - standing[row] // 3600, not np.isnan(new.value)
+        if is_reading and new.index >= 0 and 0 < ahead <= horizon:
+            expected[new.index] = newest[row, YHAT, ahead - 1]
             if cell.readings >= _YOUNG:
-                surprise[new.index] = reach * _excess(newest[row], new.ahead - 1, new.value, minimum)
-        cell.readings += 1
-        size = min(new.value - minimum, _WORST * cell.level) if cell.level > 0 else new.value - minimum
-        cell.level += (size - cell.level) / min(cell.readings, _MEMORY)
+                surprise[new.index] = reach * _excess(newest[row], ahead - 1, new.value, minimum)
+        if is_reading:
+            cell.readings += 1
+            size = min(new.value - minimum, _WORST * cell.level) if cell.level > 0 else new.value - minimum
+            cell.level += (size - cell.level) / min(cell.readings, _MEMORY)
 
         ahead = new.hour - cell.audited
-        if 0 < ahead <= horizon and cell.readings > 1 and cell.level > 0:
+        if is_reading and 0 < ahead <= horizon and cell.readings > 1 and cell.level > 0:
             naive = new.yesterday
             if ahead > DAY:  # yesterday had not come yet
                 naive = kept_value(
@@ -136,6 +151,9 @@ def _post(
             if day[0] != new.hour // DAY:
                 day[0], day[1], day[2] = new.hour // DAY, 0, 0
             _audit(cell, sums, day, audited[row], ahead - 1, new.value, naive)
+        if books[row].since == UNLEARNED:
+            continue
+        standing[row] = new.ts
         renew = not 0 < ahead <= horizon  # a cycle one hour longer than the horizon walks round the clock
         if renew:
             cell.audited = new.hour

@@ -264,15 +264,15 @@ def test_a_late_hour_is_used():
     assert yhat(rig).tolist() == yhat(fed(traffic)).tolist() != before.tolist()
 
 
-def test_the_newer_value_of_an_hour_stands_even_if_the_older_is_resent():
+def test_the_last_value_of_an_hour_stands_even_if_it_was_replaced_before():
     traffic = steady(1, 3 * WEEK)
     wrong = traffic.copy()
     wrong[-2] *= 0.5
     rig, right = fed(wrong), yhat(fed(traffic))
     before = np.abs(yhat(rig) / right - 1).max()
-    for source in (traffic, wrong):
+    for source in (traffic, wrong, traffic, traffic):
         rig.traffic(readings(source, START)[-2:-1])
-    assert rig.outcomes == Counter(accepted=3 * WEEK, corrected=1, duplicate=1)
+    assert rig.outcomes == Counter(accepted=3 * WEEK, corrected=3, duplicate=1)
     assert np.abs(yhat(rig) / right - 1).max() < before / 2
 
 

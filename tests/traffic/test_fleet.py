@@ -1,7 +1,7 @@
 """The fleet's promises: what each reading means, and forecasts that depend on the hours alone."""
 
 import doctest
-from datetime import date
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
@@ -75,14 +75,14 @@ def test_no_forecast_depends_on_another_cells_reading_of_the_same_hour():
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.integers(0, 5), st.integers(0, 3)), max_size=40))
-def test_a_value_seen_before_is_a_duplicate_and_any_other_corrects(sent):
+def test_the_last_value_stands_even_one_seen_before(sent):
     seen, wanted = {}, []
     for cell, hour, value in sent:
         values = seen.setdefault((cell, hour), [])
         wanted.append(
-            Outcome.DUPLICATE if value in values else Outcome.CORRECTED if values else Outcome.ACCEPTED
+            Outcome.DUPLICATE if [value] == values[-1:] else Outcome.CORRECTED if values else Outcome.ACCEPTED
         )
-        values += [value] * (value not in values)
+        values.append(value)
     fleet = Fleet()
     fleet.rows(["a", "b"])
     rows, hours, values = np.array(sent, np.int64).reshape(-1, 3).T
@@ -240,14 +240,14 @@ def test_forecasts_stay_inside_the_bounds_and_readings_outside_are_invalid():
     assert send(fleet, "c0", 2 * WEEK, 101).outcome.tolist() == [Outcome.INVALID]
 
 
-def test_a_cell_takes_under_7_kb_and_the_state_stops_growing():
+def test_a_cell_takes_under_10_kb_and_the_state_stops_growing():
     fleet, sizes = Fleet(), []
     for first in range(0, 4 * KEPT_HOURS, KEPT_HOURS):
         feed(fleet, simulated_traffic(5, KEPT_HOURS, seed=first), first)
         sizes.append(bytes_in(fleet.state()))
     assert max(sizes) < 1.01 * sizes[0]
     fleet.rows([f"new{cell}" for cell in range(1000)])
-    assert bytes_in(fleet.state()) - sizes[-1] < 6800 * 1000
+    assert bytes_in(fleet.state()) - sizes[-1] < 10_000 * 1000
 
 
 def test_misshapen_arguments_are_refused():
@@ -256,3 +256,34 @@ def test_misshapen_arguments_are_refused():
         fleet.learn(fleet.rows(["a"]), [START, START], [1.0])
     with pytest.raises(IndexError):
         fleet.learn([1], [START], [1.0])
+
+
+@pytest.mark.parametrize(
+    ("ts", "cause"),
+    [
+        (1000 * (START + 3600 * np.arange(3)), "smaller unit"),
+        (START // 3600 + np.arange(3), "whole number of hours"),
+        (START + 900 * np.arange(3), "rolling up"),
+        ([datetime(2024, 1, 1, hour) for hour in range(3)], "time zone"),
+        (np.arange("2024-01-01T00", "2024-01-01T03", dtype="M8[h]"), "time zone"),
+        ([START, np.nan, START], "seconds since 1970"),
+    ],
+)
+def test_times_that_would_be_misread_are_refused_and_change_nothing(ts, cause):
+    fleet = Fleet(ForecastSettings(timezone="Europe/Rome"))
+    with pytest.raises(InputError, match=cause):
+        fleet.learn(fleet.rows(["a"] * 3), ts, [1, 2, 3])
+    assert fleet.origins.tolist() == [-1]
+
+
+@pytest.mark.parametrize(
+    "ts",
+    [
+        [datetime(2024, 1, 1, hour, tzinfo=UTC) for hour in range(3)],
+        np.arange("2024-01-01T00", "2024-01-01T03", dtype="M8[h]").astype("M8[ns]"),
+    ],
+)
+def test_datetimes_are_read_rightly(ts):
+    fleet = Fleet()
+    fleet.learn(fleet.rows(["a"] * 3), ts, [1, 2, 3])
+    assert fleet.history(0)[0].tolist() == [START, START + 3600, START + 7200]

@@ -1,4 +1,4 @@
-"""Late and corrected hours: a few are applied in place, and many have the cell rebuilt."""
+"""Late and corrected hours, which are replayed through the code that learns fresh ones."""
 
 import numpy as np
 import pytest
@@ -7,17 +7,8 @@ from hypothesis import strategies as st
 
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.fleet import Fleet
-from streamfesn.traffic.models.fesn.model import SharedModel
 from streamfesn.traffic.settings import ForecastSettings
 from tests.traffic.test_fleet import DAY, SIZES, WEEK, ahead, feed, send
-
-
-@pytest.fixture
-def rebuilt(monkeypatch):
-    """The rows rebuilt so far, once for each time."""
-    rows, rebuild = [], SharedModel.rebuild
-    monkeypatch.setattr(SharedModel, "rebuild", lambda model, some: rows.extend(some) or rebuild(model, some))
-    return rows
 
 
 def resend(fleet, traffic, hour):
@@ -27,7 +18,7 @@ def resend(fleet, traffic, hour):
 
 @pytest.mark.parametrize("age", [0, 2, 15])
 @pytest.mark.parametrize("factor", [1000, 0.5, 0])
-def test_a_correction_leaves_little_trace_and_rebuilds_nothing(factor, age, rebuilt):
+def test_a_correction_leaves_little_trace(factor, age):
     traffic = simulated_traffic(20, 3 * WEEK + 11, events=0)
     hour, rows = len(traffic) - 1 - age, np.arange(5)
     wrong = traffic.copy()
@@ -38,10 +29,9 @@ def test_a_correction_leaves_little_trace_and_rebuilds_nothing(factor, age, rebu
     after = np.abs(fleet.forecast(rows).yhat / right - 1)
     assert after.mean() < 0.012 and after.max() < before.max() / 2
     assert fleet.history(0)[1][hour] == np.float32(traffic[hour, 0])
-    assert not rebuilt
 
 
-def test_an_hour_that_is_late_every_day_is_learned_without_rebuilds(rebuilt):
+def test_an_hour_that_is_late_every_day_is_learned():
     hours = np.arange(4 * WEEK)
     traffic = np.where((hours % DAY == 18) & (hours > WEEK), 110.0, 100.0)[:, None]
     traffic *= np.random.default_rng(0).normal(1, 0.02, traffic.shape)
@@ -51,10 +41,9 @@ def test_an_hour_that_is_late_every_day_is_learned_without_rebuilds(rebuilt):
     in_order = feed(Fleet(), traffic)[-1, 0, 0]
     assert in_order[18] > 105
     np.testing.assert_allclose(fleet.forecast([0]).yhat[0], in_order, rtol=0.02)
-    assert not rebuilt
 
 
-def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one(rebuilt):
+def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one():
     traffic = simulated_traffic(10, 4 * WEEK, events=0)
     first, fleet, made = 2 * WEEK, Fleet(), []
     feed(fleet, traffic[:first])
@@ -66,23 +55,23 @@ def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one(rebu
         for each in (feed(Fleet(), traffic)[first:-DAY, :, 0], np.array(made))
     )
     assert corrected < 1.03 * clean
-    assert rebuilt.count(0) < len(made) / 8
 
 
-def test_a_day_of_zeros_that_is_corrected_has_the_cell_rebuilt_once(rebuilt):
+def test_a_day_of_zeros_that_is_corrected_leaves_no_trace():
     traffic = simulated_traffic(1, 3 * WEEK, events=0)
     fleet = Fleet()
     feed(fleet, np.r_[traffic[:-DAY], np.zeros((DAY, 1))])
     feed(fleet, traffic[-DAY:], len(traffic) - DAY)
-    assert rebuilt == [0]
     np.testing.assert_allclose(fleet.forecast([0]).yhat[0], feed(Fleet(), traffic)[-1, 0, 0], rtol=0.03)
 
 
-def test_history_in_many_messages_costs_few_rebuilds(rebuilt):
+def test_history_in_many_messages_is_replayed_once_when_a_forecast_is_wanted():
     fleet = Fleet()
     for hour in (800, *range(800)):
-        send(fleet, "c0", hour, 1.0)
-    assert 0 < len(rebuilt) < 30
+        send(fleet, "c0", hour, 1.0 + hour % DAY)
+    assert fleet.pending == 1 and fleet.standing([0]).yhat[0, 0] == pytest.approx(9, rel=0.1)
+    assert fleet.forecast([0]).yhat[0, 9] == pytest.approx(19, rel=0.05)
+    assert fleet.pending == 0
 
 
 def test_the_papers_recipe_uses_a_correction_too():

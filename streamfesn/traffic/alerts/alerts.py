@@ -65,9 +65,9 @@ class Alerts:
         learned: Learned,
     ) -> list[Alert]:
         """Call after each `Fleet.learn`, with the same arrays."""
+        self._cells.grow(len(fleet.names))
         if not len(rows):
             return []
-        self._cells.grow(len(fleet.names))
         now, live = float(arrival.max()), arrival - ts <= DAY
         new = np.flatnonzero(learned.outcome == Outcome.ACCEPTED)
         new = new[np.argsort(ts[new], kind="stable")]
@@ -77,7 +77,7 @@ class Alerts:
         changed = learned.changed
         if len(given := np.flatnonzero(capacity > 0)):
             changed = np.union1d(changed, self._note_capacities(fleet, rows, ts, capacity, learned, given))
-        return alerts + self._look_ahead(fleet, changed, now)
+        return alerts + self.look_ahead(fleet, changed, now)
 
     def tick(self, fleet: Fleet, now: float) -> list[Alert]:
         """Call about once a minute: what the lack of readings means is judged here."""
@@ -240,9 +240,11 @@ class Alerts:
         noted: Rows = rows[given]
         return noted
 
-    def _look_ahead(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
-        rows = rows[fleet.origins[rows] >= 0]
-        forecasts, capacity = fleet.forecast(rows), self.capacities(fleet, rows)
+    def look_ahead(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
+        """Judge the congestion of cells that have a new forecast."""
+        self._cells.grow(len(fleet.names))
+        rows = rows[fleet.forecast_origins[rows] >= 0]
+        forecasts, capacity = fleet.standing(rows), self.capacities(fleet, rows)
         self._cells["peak"][rows] = forecasts.yhat.max(axis=1)
         was = self._cells["congested"][rows]
         if not was.any() and np.isnan(capacity).all():

@@ -25,10 +25,10 @@ class Ranked(Struct, omit_defaults=True):
 
 def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
     """By the forecast's peak as a share of capacity, among `rows` or all reporting cells that have one."""
-    rows = _reporting(fleet) if rows is None else rows[fleet.origins[rows] >= 0]
+    rows = _reporting(fleet) if rows is None else rows[fleet.forecast_origins[rows] >= 0]
     rows = _top(rows, alerts.peaks(rows) / alerts.capacities(fleet, rows), count)
     capacity, likely = alerts.capacities(fleet, rows), alerts.settings.congestion_probability
-    margin, when, peak = congestion.outlook(fleet.forecast(rows), capacity, fleet.settings.level, likely)
+    margin, when, peak = congestion.outlook(fleet.standing(rows), capacity, fleet.settings.level, likely)
     ranked = [
         Ranked(
             fleet.names[row],
@@ -64,7 +64,7 @@ def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None =
 
 
 def _reporting(fleet: Fleet) -> Rows:
-    return np.flatnonzero(fleet.origins >= max(fleet.watermark - DAY, 0))
+    return np.flatnonzero(fleet.forecast_origins >= max(fleet.watermark - DAY, 0))
 
 
 def _top(rows: Rows, score: Floats, count: int) -> Rows:

@@ -17,7 +17,7 @@ from streamfesn.traffic.settings import ForecastSettings
 _BLOCK = 4096  # readings learned in one call: enough to hide its cost, with forecasts that fit the cache
 
 
-class History(Protocol):
+class HourlyTable(Protocol):
     """Hourly readings as columns, one for each cell and hour, as `read_traffic` returns them."""
 
     names: list[str]
@@ -41,7 +41,7 @@ class Backtest(Struct, kw_only=True, omit_defaults=True):
 
 
 def backtest(
-    history: History,
+    history: HourlyTable,
     settings: ForecastSettings,
     last: int | None = None,
     on_forecasts: Callable[[NDArray[np.int32], Forecasts], None] | None = None,

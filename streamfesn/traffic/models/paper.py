@@ -17,7 +17,6 @@ from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.history import History
-from streamfesn.traffic.models.protocol import Model
 from streamfesn.traffic.settings import ForecastSettings
 
 Array = NDArray[Any]
@@ -76,6 +75,8 @@ class PaperModel:
     The paper has no intervals. These reach as far as the last week's day-to-day changes did.
     """
 
+    hours_a_slice = 1000
+
     def __init__(self, settings: ForecastSettings, history: History) -> None:
         self._settings, self._history = settings, history
         self._recipe = Recipe()
@@ -96,10 +97,11 @@ class PaperModel:
         for i, (row, hour, value) in enumerate(fresh[["row", "hour", "value"]].tolist()):
             forecasts[i] = self._forecast(row, hour, value)
 
-    def amend(self, late: Array) -> None:
-        """Forecasts read the history, and so does the next day's fit."""
+    def preview(self, fresh: Array, forecasts: Array) -> None:
+        self.advance(fresh, forecasts)
+        self.reset(fresh["row"])
 
-    def rebuild(self, rows: Array) -> Array:
+    def revise(self, rows: Array, since: Array) -> Array:
         self.reset(rows)
         return self.forecast(rows)
 
@@ -112,15 +114,11 @@ class PaperModel:
         """Nothing is shared. An hourly pause keeps later readings from pushing older ones out of history."""
         return hour + 1
 
-    def relearn(self, hour: int) -> bool:
-        return False
+    def relearn(self, hour: int) -> None:
+        """Nothing is shared."""
 
     def hasten(self) -> None:
         """The recipe's window is fixed."""
-
-    def inherit(self, old: Model) -> bool:
-        self.restore(old.state())
-        return True
 
     def state(self) -> State:
         return self._cells.state()

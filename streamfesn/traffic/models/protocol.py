@@ -1,17 +1,15 @@
-"""What the fleet asks of the numerics behind it. Each preset provides one `Model`."""
+"""What the fleet asks of a forecaster. All that one holds is learned, and can be learned again."""
 
 from typing import Protocol
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
-from streamfesn.traffic.history import History
-from streamfesn.traffic.settings import ForecastSettings
 
 
 class Model(Protocol):
     """Forecasts are float32 (cells, 3, horizon): yhat, lower and upper, inside the settings' bounds."""
 
-    def __init__(self, settings: ForecastSettings, history: History) -> None: ...
+    hours_a_slice: int  # of cells' history that it can replay in about a tenth of a second
 
     def grow(self, size: int) -> None:
         """Make sure of `size` rows."""
@@ -22,46 +20,34 @@ class Model(Protocol):
     def advance(self, fresh: Array, forecasts: Array) -> None:
         """Learn each of the `fresh` readings (history.FRESH) in turn, and fill in the forecast from it.
 
-        They are in order of time, and a row may come more than once. The history already holds them all.
+        They are in order of time for each row, which may come more than once. The history holds them all.
         """
 
-    def amend(self, late: Array) -> None:
-        """Take in these `late` hours (history.LATE), perhaps approximately. The history holds them."""
+    def preview(self, fresh: Array, forecasts: Array) -> None:
+        """As `advance`, for readings that the history does not hold. Nothing is learned."""
 
-    def rebuild(self, rows: Array) -> Array:
-        """Learn these cells again from their history, which has changed, and return their forecasts."""
+    def revise(self, rows: Array, since: Array) -> Array:
+        """Replay these cells, whose history has changed from the hours `since` on, and forecast them.
+
+        That is quick if the change lies within a cell's last day. A negative hour stands for all of them.
+        """
 
     def forecast(self, rows: Array) -> Array:
         """The forecasts of these cells as they stand."""
 
     def study(self, hour: int) -> int:
-        """Learn what the cells share from the hours before `hour`, which the watermark has just reached.
+        """Learn what the cells share from the hours before `hour`, which the watermark has reached.
 
-        Returns the hour at which to be called again.
+        Returns the hour at which to be called again: not after `hour`, if this was one slice of several.
         """
 
-    def relearn(self, hour: int) -> bool:
-        """Much history has come behind the watermark, at `hour`. Returns whether all forecasts change."""
+    def relearn(self, hour: int) -> None:
+        """Drop what the cells share, for `study` to learn it again from the history before `hour`."""
 
     def hasten(self) -> None:
         """The fleet's error has drifted up: forget faster."""
 
-    def inherit(self, old: "Model") -> bool:
-        """Take over from the same preset under other settings.
-
-        Returns whether that could be done. If not, the fleet has it rebuild and relearn.
-        """
-
     def state(self) -> State: ...
 
-    def restore(self, state: State) -> None: ...
-
-
-def model_for(settings: ForecastSettings, history: History) -> Model:
-    if settings.preset == "paper":
-        from streamfesn.traffic.models.paper import PaperModel
-
-        return PaperModel(settings, history)
-    from streamfesn.traffic.models.fesn.model import SharedModel
-
-    return SharedModel(settings, history)
+    def restore(self, state: State) -> None:
+        """Take a state of the same code and settings, though its horizon, level or maximum may differ."""

@@ -15,12 +15,10 @@ from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, Calendar
 from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
-from streamfesn.traffic.models.fesn.amendments import amend
 from streamfesn.traffic.models.fesn.cell import CELL
 from streamfesn.traffic.models.fesn.network import BAND_EDGES, EXAMPLE, NETWORK, READOUT, WORK, run
 from streamfesn.traffic.models.fesn.prior import load_prior
 from streamfesn.traffic.models.fesn.readouts import Readouts
-from streamfesn.traffic.models.protocol import Model
 from streamfesn.traffic.settings import ForecastSettings
 
 _PANEL = 384  # cells that teach
@@ -37,6 +35,8 @@ _blas = cache(ThreadpoolController)
 
 class SharedModel:
     """See `Model` for what each method promises."""
+
+    hours_a_slice = 200_000
 
     def __init__(self, settings: ForecastSettings, history: History, prior: State | None = None) -> None:
         self._settings, self._history = settings, history
@@ -59,6 +59,7 @@ class SharedModel:
         self._panel = np.zeros(0, np.int64)  # rows
         self._copies = np.zeros(0, CELL)  # their state at the last lesson
         self._waiting = _NO_EXAMPLES
+        self._behind = 0  # hours that a relearning has yet to cover
         self._taught = self._experience = (
             0  # the hour of the last lesson, and the hours that all have covered
         )
@@ -79,14 +80,13 @@ class SharedModel:
             self._calendar.cover_all(hours)
         self._run(self._table["cell"], _OWN_ROWS, fresh, forecasts)
 
-    def amend(self, late: Array) -> None:
-        kept, slots = self._history.table, self._calendar.slots
-        self._calendar.cover_all(late["hour"])
-        amend(self._table["cell"], late, kept["values"], kept["origin"], slots, self._network, self._work)
+    def preview(self, fresh: Array, forecasts: Array) -> None:
+        self._calendar.cover_all(fresh["hour"])
+        self._run(self._table["cell"][fresh["row"]], np.arange(len(fresh)), fresh, forecasts)
 
-    def rebuild(self, rows: Array) -> Array:
+    def revise(self, rows: Array, since: Array) -> Array:
         self._table.reset(rows)
-        self._unseat(rows)
+        self._unseat(rows[since >= 0])
         origins = self._history.table["origin"][rows] // 3600
         self._replay(self._table["cell"], rows, rows, origins - KEPT_HOURS, origins)
         return self.forecast(rows)
@@ -102,6 +102,11 @@ class SharedModel:
 
     def study(self, hour: int) -> int:
         origins = self._history.table["origin"] // 3600
+        if self._behind and len(self._panel):
+            self._behind -= DAY
+            self._lesson(np.minimum(origins[self._panel], self._taught - 1) - self._behind, DAY, 0)
+            return hour if self._behind else hour + 1
+        self._behind = 0
         newest = np.where(origins < hour, origins, self._history.table["book"]["previous"])
         self._seat(self._choose(np.flatnonzero((newest >= 0) & (newest >= self._taught - DAY))), hour)
         hours = min(hour - self._taught, 4 * DAY) if self._taught else 0
@@ -117,21 +122,15 @@ class SharedModel:
         longest = 12 if len(self._panel) > 64 else DAY if len(self._panel) > 3 else 4 * DAY
         return min(max(self._experience // 4, 12), longest)
 
-    def relearn(self, hour: int) -> bool:
+    def relearn(self, hour: int) -> None:
         self._start(self.readouts.prior)
         origins = self._history.table["origin"] // 3600
         rows = np.flatnonzero(origins >= 0)
-        if not len(rows):
-            return False
         # While history comes cell by cell, most cells have none yet.
-        ages = np.minimum(self._table["cell"]["age"][rows], _STUDIED)
+        ages = np.count_nonzero(~np.isnan(self._history.table["values"]), axis=1)[rows]
         self._panel = self._choose(rows[ages >= ages.max() // 2])
         self._copies = np.zeros(len(self._panel), CELL)
-        ends = np.minimum(origins[self._panel], hour - 1)
-        for back in range(_STUDIED - DAY, -1, -DAY):
-            self._lesson(ends - back, DAY, 0)
-        self._taught, self._experience = hour, _STUDIED
-        return True
+        self._taught, self._experience, self._behind = hour, _STUDIED, _STUDIED
 
     def examples(self, rows: Array) -> Array:
         """All the examples that the kept history of these cells gives, for learning a prior."""
@@ -221,20 +220,6 @@ class SharedModel:
         shared = self._calendar.slots, self._network, self._solved, self._work
         return run(cells, fresh, kept["values"], kept["origin"], *shared, seats, forecasts, examples)
 
-    def inherit(self, old: Model) -> bool:
-        assert isinstance(old, SharedModel)
-        before, now = old._settings, self._settings
-        if (before.rules, before.units) != (now.rules, now.units):
-            return False
-        self.restore(old.state())
-        if before.level != now.level:
-            self._solved["quantiles"] = self.readouts.quantiles()
-        if (before.timezone, before.country, before.minimum) != (now.timezone, now.country, now.minimum):
-            self._waiting = _NO_EXAMPLES
-            self.readouts.common[:], self._solved["common"] = 0, 0
-            self.rebuild(np.flatnonzero(self._history.table["origin"] >= 0))
-        return True
-
     def state(self) -> State:
         return {
             "table": self._table.state(),
@@ -243,7 +228,8 @@ class SharedModel:
             "panel": self._panel,
             "copies": self._copies,
             "waiting": self._waiting,
-            "hours": [self._taught, self._experience],
+            "hours": [self._taught, self._experience, self._behind],
+            "level": self._settings.level,
         }
 
     def restore(self, state: State) -> None:
@@ -251,4 +237,6 @@ class SharedModel:
         self.readouts.restore(state["readouts"])
         self._solved, self._waiting = state["solved"], state["waiting"]
         self._panel, self._copies = state["panel"], state["copies"]
-        self._taught, self._experience = state["hours"]
+        self._taught, self._experience, self._behind = state["hours"]
+        if state["level"] != self._settings.level:
+            self._solved["quantiles"] = self.readouts.quantiles()
