@@ -2,48 +2,43 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
-from streamfesn.circuits.ledger import Verdict
+from streamfesn.circuits.boards import Verdict
+from streamfesn.drift import DriftDetector, DriftTest
 from streamfesn.state.archive import State
 
 _RECENT = 1000  # labelled verdicts behind the rates
-_DRIFT_BLOCK = 128  # errors given to the detector at once, which spares a small line the import of river
-_DRIFT_MEMORY = 4096  # errors replayed to restore the detector; past this it restarts on the newer half
-_DRIFT_SLACK, _DRIFT_EXCESS = 0.05, 20.0  # drift is 20 errors more than the usual rate, plus 5%, explains
+_BLOCK = 32  # verdicts whose mean is one observation of a drift test
+# A drift in a share of the verdicts is 20 more of them than the usual share, plus 5%, explains.
+SHARE_TEST = DriftTest(window=256, settled=3, recent=32, tolerance=0.05, threshold=20 / _BLOCK)
 
 
-class Drift:
-    """A rise in the error rate, by river's Page-Hinkley test."""
+class VerdictDrift(DriftDetector):
+    """A lasting rise in a figure that each verdict has."""
 
-    def __init__(self, errors: list[int], count: int) -> None:
-        self.errors, self.count = errors, count  # errors since the last drift
-        self._detector: Any = None
-        self._fed = 0
+    def __init__(self, test: DriftTest) -> None:
+        super().__init__(test)
+        self._block: list[float] = []
 
-    def add(self, wrong: bool) -> None:
-        self.errors.append(int(wrong))
-        if len(self.errors) % _DRIFT_BLOCK:
-            return
-        if len(self.errors) > _DRIFT_MEMORY:
-            self.errors, self._detector = self.errors[-_DRIFT_MEMORY // 2 :], None
-        if self._detector is None:
-            from river.drift import PageHinkley
+    def add(self, figure: float) -> None:
+        self._block.append(float(figure))
+        if len(self._block) == _BLOCK:
+            self.observe(sum(self._block) / _BLOCK)
+            self._block = []
 
-            self._detector, self._fed = PageHinkley(delta=_DRIFT_SLACK, threshold=_DRIFT_EXCESS, mode="up"), 0
-        for error in self.errors[self._fed :]:
-            self._detector.update(error)
-            if self._detector.drift_detected:
-                self.errors, self._detector = [], None
-                self.count += 1
-                return
-        self._fed = len(self.errors)
+    def state(self) -> State:
+        return super().state() | {"block": self._block}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._block = list(state["block"])
 
 
 class Scores:
     def __init__(self) -> None:
         self.confusion: dict[str, dict[str, int]] = {}  # by truth, then by the label given
-        self.drift = Drift([], 0)
+        self.drift = VerdictDrift(SHARE_TEST)
         # By id: the truth, the label, and whether it was known (None if no board could have passed yet).
         self._recent: OrderedDict[str, tuple[str, str, bool | None]] = OrderedDict()
 
@@ -87,12 +82,13 @@ class Scores:
 
     def state(self) -> State:
         recent = [[id, *score] for id, score in self._recent.items()]
-        return {"confusion": self.confusion, "recent": recent, "drift": [self.drift.errors, self.drift.count]}
+        return {"confusion": self.confusion, "recent": recent, "drift": self.drift.state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         scores = cls()
-        scores.confusion, scores.drift = state["confusion"], Drift(*state["drift"])
+        scores.confusion = state["confusion"]
+        scores.drift.restore(state["drift"])
         scores._recent.update((id, (truth, label, known)) for id, truth, label, known in state["recent"])
         return scores
 

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from streamfesn.circuits.boards import Board, Boards, Verdict
 from streamfesn.circuits.capture.checks import unreadable
 from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.diagnoser import Diagnoser, Diagnosis, VerdictName
-from streamfesn.circuits.ledger import Board, Ledger, Verdict, noted
 from streamfesn.circuits.model.features import Floats
 from streamfesn.circuits.scores import Scores
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
@@ -52,7 +52,7 @@ class Station:
     def __init__(self, settings: CircuitSettings) -> None:
         self.frozen = False  # labels are then scored but not learned
         self._diagnoser = Diagnoser(settings)
-        self._ledger = Ledger(settings.remember)
+        self._boards = Boards(settings.remember)
         self._scores = Scores()
         self._verdicts = dict.fromkeys(get_args(VerdictName), 0)
         self._shown: deque[Verdict] = deque(maxlen=_SHOWN)
@@ -64,16 +64,16 @@ class Station:
     def respond(
         self, id: str, samples: Floats, rate_hz: float | None = None, label: str | None = None
     ) -> Verdict:
-        """Judge a response, then learn it if its label is here. One sent again is not counted again."""
+        """Judge a response, then learn it if its label is here. The standing one is a duplicate."""
         if rate_hz is not None and not 1e-9 < rate_hz < 1e15:
             raise InputError(f"rate_hz must be a positive rate of sampling, not {rate_hz}")
         if label is not None:
             self._diagnoser.classifier.require_room_for(label, id)
         capture = Capture(np.ascontiguousarray(samples, np.float64), rate_hz and float(rate_hz))
         digest = zlib.crc32(capture.samples.data, zlib.crc32(repr(capture.rate_hz).encode()))
-        earlier = self._ledger.get(id) or Board()
-        if earlier.verdict and digest in earlier.digests:
-            if label is not None and digest == earlier.digests[-1]:
+        earlier = self._boards.get(id) or Board()
+        if earlier.verdict and digest == earlier.digest:
+            if label is not None:
                 self.label(id, label)
                 return earlier.verdict
             return self._verdict(id, self._diagnoser.examine(capture))
@@ -83,29 +83,28 @@ class Station:
         self._verdicts[verdict.verdict] += 1
         self._shown.appendleft(verdict)
         board = self._board(capture, diagnosis)
-        board.verdict, board.digests = verdict, noted(earlier.digests, digest)
+        board.verdict, board.digest = verdict, digest
         board.could_pass = self._diagnoser.classifier.established(self.settings.good)
-        self._ledger.put(id, board)
-        if earlier.waiting:
-            board.labels = earlier.labels
-            if label is None and self._diagnoser.classifier.has_room_for(earlier.labels[-1], id):
-                label = earlier.labels[-1]
+        self._boards.put(id, board)
+        waiting = earlier.label if earlier.waiting else None
+        if label is None and waiting and self._diagnoser.classifier.has_room_for(waiting, id):
+            label = waiting
         if label is not None:
             self._apply(id, board, label)
         return verdict
 
     def label(self, id: str, label: str) -> str:
         """Take the truth about a board's newest response. Returns one of `LABEL_OUTCOMES`."""
-        board = self._ledger.get(id)
-        if board and label in board.labels:
+        board = self._boards.get(id)
+        if board and label == board.label:
             return "duplicate"
         classifier = self._diagnoser.classifier
         classifier.require_room_for(label, id)
         if board and board.verdict:
             return self._apply(id, board, label)
-        board = Board(labels=noted(board.labels if board else [], label))
-        self._ledger.put(id, board)
-        stored = classifier.examples.labels.get(id)  # an example outlives its place in the ledger
+        board = Board(label=label)
+        self._boards.put(id, board)
+        stored = classifier.examples.labels.get(id)  # an example outlives its board
         if stored is None:
             board.waiting = True
             return "waiting"
@@ -136,12 +135,12 @@ class Station:
         verdict, samples = board.verdict, board.samples
         assert verdict is not None
         bad = verdict.verdict == "bad_capture"
-        corrects = board.labels[-1] if board.labels and not board.waiting else None
+        corrects = None if board.waiting else board.label
         if verdict.label is not None and not bad:
             self._make_room_in_scores(label, verdict.label)
             self._scores.add(verdict, label, corrects if board.scored else None, board.could_pass)
             board.scored = True
-        board.labels = noted(board.labels, label)
+        board.label = label
         if self.frozen:
             return "frozen"
         if board.raw and samples is not None:
@@ -178,7 +177,7 @@ class Station:
         return list(self._shown)
 
     def trace(self, id: str) -> Trace | None:
-        board, examples = self._ledger.get(id), self._diagnoser.classifier.examples
+        board, examples = self._boards.get(id), self._diagnoser.classifier.examples
         if board is None or board.verdict is None or (samples := board.samples) is None:
             return None
         label, lower, upper = board.verdict.label, [], []
@@ -191,14 +190,14 @@ class Station:
     def reconfigured(self, settings: CircuitSettings) -> Self:
         station = copy.deepcopy(self)
         station._diagnoser.classifier.reconfigure(settings)
-        station._ledger.capacity = settings.remember
+        station._boards.capacity = settings.remember
         return station
 
     def state(self) -> State:
         return {
             "frozen": self.frozen,
             "diagnoser": self._diagnoser.state(),
-            "ledger": self._ledger.state(),
+            "boards": self._boards.state(),
             "scores": self._scores.state(),
             "verdicts": self._verdicts,
             "shown": msgspec.to_builtins(list(self._shown)),
@@ -209,7 +208,7 @@ class Station:
         diagnoser = Diagnoser.from_state(state["diagnoser"])
         station = cls(diagnoser.classifier.settings)
         station._diagnoser, station.frozen, station._verdicts = diagnoser, state["frozen"], state["verdicts"]
-        station._ledger = Ledger.from_state(state["ledger"])
+        station._boards = Boards.from_state(state["boards"])
         station._scores = Scores.from_state(state["scores"])
         station._shown.extend(msgspec.convert(state["shown"], list[Verdict]))
         return station

@@ -1,7 +1,7 @@
 """The recent boards by id: what was captured, what was said of it, and which labels have come."""
 
 from collections import OrderedDict
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -10,10 +10,7 @@ from msgspec import Struct
 from streamfesn.circuits.model.features import Floats
 from streamfesn.state.archive import State
 
-T = TypeVar("T")
-
 _MOST_BYTES = 32 << 20  # of samples; only raw captures that came before any label can reach it
-_REPEATS = 8  # captures and labels of one id that are recognised when they are sent again
 
 
 class Verdict(Struct, gc=False):
@@ -30,8 +27,8 @@ class Verdict(Struct, gc=False):
 
 class Board(Struct, array_like=True, gc=False):
     verdict: Verdict | None = None  # of the newest capture; None while a label waits for one
-    digests: list[int] = []  # of the captures seen
-    labels: list[str] = []  # those seen for the newest capture, the standing one last
+    digest: int | None = None  # of that capture
+    label: str | None = None  # the standing one
     waiting: bool = False  # the standing label has had no sound capture yet
     scored: bool = False  # the verdict is in the scores, under the standing label
     could_pass: bool = False  # the good class had enough examples when the verdict was given
@@ -45,12 +42,7 @@ class Board(Struct, array_like=True, gc=False):
         return np.frombuffer(self.data, "<f4" if self.single else "<f8").astype(float) if self.data else None
 
 
-def noted(seen: list[T], item: T) -> list[T]:
-    """`seen` with `item` added, and its oldest dropped past the limit."""
-    return [*seen[1 - _REPEATS :], item]
-
-
-class Ledger:
+class Boards:
     """Boards, oldest first. Past its limits the oldest are forgotten."""
 
     def __init__(self, capacity: int) -> None:
@@ -75,7 +67,7 @@ class Ledger:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        ledger = cls(state["capacity"])
+        boards = cls(state["capacity"])
         for id, board in msgspec.msgpack.decode(state["boards"].data, type=list[tuple[str, Board]]):
-            ledger.put(id, board)
-        return ledger
+            boards.put(id, board)
+        return boards
