@@ -14,10 +14,12 @@ def command(
     import msgspec
 
     from streamfesn.daemon.config import load_settings
-    from streamfesn.engine.engine import Engine, decoder_for
+    from streamfesn.daemon.mqtt.reader import Reader
+    from streamfesn.engine.engine import Engine
 
     settings = load_settings(file or config)
     settings.broker.check_files()
     Engine(settings.engine)
-    shown = msgspec.to_builtins(settings) | {"subscriptions": decoder_for(settings.engine).subscriptions()}
+    subscriptions = Reader(settings.broker.topics, settings.engine).subscriptions()
+    shown = msgspec.to_builtins(settings) | {"subscriptions": subscriptions}
     print(msgspec.json.format(msgspec.json.encode(shown)).decode())

@@ -46,10 +46,10 @@ def command(
     from streamfesn.files.traffic.reader import read_traffic
     from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
     from streamfesn.wire.encode import response_payload
-    from streamfesn.wire.topics import DEFAULT_STREAM, Topics
+    from streamfesn.wire.topics import DEFAULT_STREAM
 
     settings = load_settings(config, broker=broker, protocol=protocol)
-    topics = Topics(settings.engine.prefix)
+    topics = settings.broker.topics
     payloads: Iterator[bytes]
     if circuit or holds_waveforms(files[0], options.encoding):
         waves = [

@@ -23,7 +23,7 @@ from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
-from streamfesn.wire.topics import DEFAULT_STREAM, Topics
+from streamfesn.wire.topics import DEFAULT_STREAM
 
 log = logging.getLogger(__name__)
 
@@ -78,12 +78,7 @@ _STREAM_KEYS = _fields(ForecastSettings, FeedSettings, AlertSettings) | {
     "capacity_file": str,
 }
 _CIRCUIT_KEYS = _fields(CircuitSettings)
-_TOP_KEYS = (
-    _fields(DaemonSettings, BrokerSettings)
-    | {"prefix": str, "max_circuits": int}
-    | _STREAM_KEYS
-    | _CIRCUIT_KEYS
-)
+_TOP_KEYS = _fields(DaemonSettings, BrokerSettings) | {"max_circuits": int} | _STREAM_KEYS | _CIRCUIT_KEYS
 _CALENDAR_KEYS = ("timezone", "country", "holidays")  # other streams inherit these from the top level
 _PATH_KEYS = ("state_dir", "capacity_file")
 _SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file")  # a path, or a systemd credential's name
@@ -100,7 +95,6 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     calendar = {key: top[key] for key in _CALENDAR_KEYS if key in top}
     default = top | streams.pop(DEFAULT_STREAM, {}) | overrides
     engine = _build(EngineSettings, top)
-    Topics(engine.prefix)
     engine = msgspec.structs.replace(
         engine,
         streams={DEFAULT_STREAM: _stream(default, "")}

@@ -25,13 +25,13 @@ def order(folder: Path, action: Action, name: str, stream: str | None = None) ->
     with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
         entry = inbox.append(journal.encode(Command(time.time(), action, name, stream)), messages=0)
         deadline = time.monotonic() + _PATIENCE
-        while ledger.cursor < entry:
+        while ledger.cursor.entry < entry:
             if not in_use(folder):
                 return "queued: the daemon will do it when it starts"
             if time.monotonic() > deadline:
                 return "queued: the daemon will do it after its backlog"
             time.sleep(0.05)
-        if refusal := dict(ledger.get("refusals", [])).get(entry):
+        if refusal := ledger.refusal(entry):
             raise InputError(refusal)
         return "done"
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import shutil
 import signal
 import socket
@@ -15,14 +16,13 @@ from streamfesn.daemon.health import Health
 from streamfesn.daemon.http.server import serving
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeProcess
 from streamfesn.daemon.mqtt.outbox import Outbox
+from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.store.database import is_disk_trouble
 from streamfesn.daemon.store.folder import locked, prepare
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.view import View
 from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
-from streamfesn.engine.engine import decoder_for
-from streamfesn.wire.topics import Topics
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,9 @@ def run(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     folder = settings.daemon.folder
     settings.broker.check_files()
-    filters = decoder_for(settings.engine).subscriptions()
+    os.umask(0o077)
+    topics = settings.broker.topics
+    filters = Reader(topics, settings.engine).subscriptions()
     with ExitStack() as stack:
         stop = stack.enter_context(closing(_StopSignal()))
         lock = stack.enter_context(locked(folder))
@@ -48,13 +50,13 @@ def run(settings: Settings) -> None:
         log.info("state in %s; status page at %s", folder, url)
         with closing(Inbox(folder)) as inbox:
             client_id = settings.broker.client_id or inbox.get("client_id")
-        urgent = Topics(settings.engine.prefix).response("")
+        urgent = topics.response("")
         orders = IntakeOrders(
             settings.broker, client_id, filters, urgent, str(folder), settings.daemon.log_level
         )
         intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
         worker = stack.enter_context(
-            closing(Worker(folder, settings.engine, lambda: systemd.notify("WATCHDOG=1")))
+            closing(Worker(folder, settings.engine, topics, lambda: systemd.notify("WATCHDOG=1")))
         )
         with stop.at_once():
             warm_up(settings.engine)
@@ -141,7 +143,7 @@ class _Loop:
         committed = self._worker.step()
         self._has_work = committed is not None
         if committed:
-            self._outbox.add(*committed)
+            self._outbox.add(committed)
 
     def _keep_house(self, now: float) -> None:
         self._report_at = now + _REPORT_EVERY

@@ -5,13 +5,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streamfesn.daemon.mqtt.reader import Reader
+from streamfesn.daemon.mqtt.sink import forecast_publications
 from streamfesn.engine.batch import Tick
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.wire.message import Message
-from streamfesn.wire.topics import DEFAULT_STREAM
+from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 _HOURS = 72  # enough for readouts to be solved and forecasts to be scored
 _RESPONSES = 40
@@ -20,6 +22,8 @@ _RESPONSES = 40
 def warm_up(settings: EngineSettings) -> None:
     stream = StreamSettings(forecast=settings.streams[DEFAULT_STREAM].forecast)
     engine = Engine(EngineSettings(streams={DEFAULT_STREAM: stream}, circuit=settings.circuit))
+    topics = Topics()
+    reader = Reader(topics, engine.settings)
     now = float(START + _HOURS * 3600)
     readings: list[dict[str, Any]] = [
         {"cell": str(cell), "ts": START + hour * 3600, "value": value}
@@ -30,10 +34,10 @@ def warm_up(settings: EngineSettings) -> None:
     responses = [
         {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
     ]
-    messages = [Message(engine.topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
-    messages += [Message(engine.topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
-    engine.apply(engine.read(messages))
+    messages = [Message(topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
+    messages += [Message(topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
+    engine.apply(reader.read(messages))
     correction = msgspec.json.encode([readings[-1] | {"value": readings[-1]["value"] * 1.1}])
-    engine.apply(engine.read([Message(messages[0].topic, correction, now)]))
+    engine.apply(reader.read([Message(messages[0].topic, correction, now)]))
     engine.apply(Tick(now))
-    engine.forecasts(DEFAULT_STREAM, np.flatnonzero(engine.stream(None).fleet.origins >= 0))
+    forecast_publications(topics, engine.forecasts(DEFAULT_STREAM, np.arange(len(engine.stream(None).fleet))))

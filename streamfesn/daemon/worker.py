@@ -6,45 +6,30 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from streamfesn.daemon.mqtt.forecast_queue import Cells
+from streamfesn.daemon.backlog import Backlog
+from streamfesn.daemon.mqtt.reader import Reader
+from streamfesn.daemon.mqtt.sink import MqttSink
+from streamfesn.daemon.rejections import RejectionSink
+from streamfesn.daemon.sink import Applied, Sink
 from streamfesn.daemon.store import journal
-from streamfesn.daemon.store.folder import SNAPSHOTS
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
-from streamfesn.engine.batch import Batch, Event, Input, Output, Tick
+from streamfesn.engine.batch import Batch, Input, Tick
 from streamfesn.engine.engine import Engine
-from streamfesn.engine.reports import RejectionReports
+from streamfesn.engine.events import CommandRefused
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.state import archive
 from streamfesn.wire.decode import Decoded, Rejection
 from streamfesn.wire.message import Message
+from streamfesn.wire.topics import Topics
 
 log = logging.getLogger(__name__)
 
-_BATCH_MESSAGES, _BATCH_BYTES = 10_000, 4 << 20
+_STEP = 0.1  # seconds of input, after which a step takes no further portion
 # A snapshot rewrites every cell, so it waits until a replay would take this long, or the journal is this big.
 _REPLAY_SECONDS, _JOURNAL_BYTES = 8.0, 128 << 20
-_MOST_RECOVERIES = 40  # a batch: enough to single out a few messages that make the engine fail
-_REFUSALS_KEPT = 20
-_LOG_REJECTIONS_EVERY = 10.0  # seconds
-
-_messages = msgspec.msgpack.Decoder(list[Message])
-
-
-class _Applied(NamedTuple):
-    number: int
-    batch: Batch
-    messages: list[Message]
-    output: Output
-
-
-class Committed(NamedTuple):
-    forecasts: list[Cells]
-    has_events: bool
+_MOST_RECOVERIES = 40  # a portion: enough to single out a few messages that make the engine fail
 
 
 class Worker:
@@ -53,19 +38,25 @@ class Worker:
     engine: Engine
 
     def __init__(
-        self, folder: Path, settings: EngineSettings, on_progress: Callable[[], None] = lambda: None
+        self,
+        folder: Path,
+        settings: EngineSettings,
+        topics: Topics | None = None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
+        topics = topics or Topics()
         self.lock = threading.Lock()
         self.ledger, self.inbox = Ledger(folder), Inbox(folder)
-        self.cursor = self._read_to = self.ledger.cursor
+        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink()]
+        self.cursor = self.ledger.cursor
         self.failures = 0
         self._folder = folder
         self._settings = settings
+        self._reader = Reader(topics, settings)
+        self._backlog = Backlog(self.inbox, self.cursor, topics)
         self._on_progress = on_progress
-        self._reports = RejectionReports()
-        self._uncommitted: list[_Applied] = []
+        self._uncommitted: list[Applied] = []
         self._pruned_to = 0
-        self._logged_at = -_LOG_REJECTIONS_EVERY
         self._recover()
         # The journal is replayed under the settings it was written under, so new ones need a snapshot.
         if self.engine.settings != settings:
@@ -76,24 +67,11 @@ class Worker:
             self.snapshot()
         self.committed_batches = self.engine.batches
 
-    def step(self) -> Committed | None:
-        """Process a batch, if there is one. If the disk refuses, this raises, and may be called again."""
+    def step(self) -> list[Applied] | None:
+        """Do a moment's work, if there is any. If the disk refuses, this raises, and may be called again."""
         if not self._uncommitted:
-            messages: list[Message] = []
-            size = 0
-            for entry in self.inbox.after(self.cursor):
-                if entry.is_command:
-                    if not messages:
-                        self._read_to = entry.id
-                        self._try(journal.decode(entry.body))
-                    break
-                messages += _messages.decode(entry.body)
-                size, self._read_to = size + len(entry.body), entry.id
-                if len(messages) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
-                    break
-            if messages:
-                self._digest(messages, give_up_at=self.failures + _MOST_RECOVERIES)
-        return self._commit() if self._uncommitted or self._read_to > self.cursor else None
+            self._take_input()
+        return self._commit() if self._uncommitted or self._backlog.cursor != self.cursor else None
 
     def tick(self, now: float) -> None:
         """The next `step` commits it."""
@@ -102,11 +80,10 @@ class Worker:
 
     def tidy(self) -> None:
         """Empty the inbox of what the ledger holds."""
-        if self._pruned_to < self.cursor:
-            with self.ledger.transaction():  # this also makes the commits before it durable
-                self.ledger.put("settled", self.cursor)
-            self.inbox.prune(self.cursor)
-            self._pruned_to = self.cursor
+        if self._pruned_to < self.cursor.entry:
+            self.ledger.put("settled", self.cursor.entry)  # this makes the commits before it durable
+            self.inbox.prune(self.cursor.entry)
+            self._pruned_to = self.cursor.entry
             if not self.inbox.backlog(self.cursor):
                 self.inbox.shrink()
 
@@ -122,9 +99,7 @@ class Worker:
         archive.save(path, self.engine.state())
         self.ledger.start_from(path)
         self._replay_seconds, self._journal_bytes = 0.0, 0
-        for old in self._folder.glob(SNAPSHOTS):
-            if old != path:
-                old.unlink()
+        self.ledger.drop_other_snapshots()
         self.ledger.shrink()
 
     def close(self) -> None:
@@ -142,6 +117,17 @@ class Worker:
             self.engine.apply(applied.batch)
         self._replay_seconds = time.thread_time() - start
 
+    def _take_input(self) -> None:
+        """The clock may cut input into batches, since the journal keeps the cuts."""
+        deadline = time.monotonic() + _STEP
+        while portion := self._backlog.take():
+            if not isinstance(portion, list):
+                self._try(portion)
+                return  # a command ends a step, so that the cursor names it
+            self._digest(portion, give_up_at=self.failures + _MOST_RECOVERIES)
+            if time.monotonic() > deadline:
+                return
+
     def _digest(self, messages: list[Message], give_up_at: int) -> None:
         """Apply `messages`. If the engine fails, halve them until the cause stands alone, and reject it."""
         if self._try(messages):
@@ -152,60 +138,45 @@ class Worker:
         else:
             reason = "it met a fault in streamfesn; the log has the details"
             rejections = [Rejection(source, "internal", reason, None, 0) for source in range(len(messages))]
-            batch = Input(messages[-1].arrival, len(messages), Decoded({}, [], rejections))
-            with self.lock:
-                self._apply(batch, messages)
+            self._apply(Input(messages[-1].arrival, len(messages), Decoded({}, [], rejections)), messages)
 
     def _try(self, work: Batch | list[Message]) -> bool:
         """Apply `work`; if the engine fails, put it back as it was."""
-        with self.lock:
-            try:
-                if isinstance(work, list):
-                    self._apply(self.engine.read(work), work)
-                else:
-                    self._apply(work, [])
-            except Exception:
-                log.exception("the engine failed; recovering its state from the store")
-                self.failures += 1
+        try:
+            if isinstance(work, list):
+                self._apply(self._reader.read(work), work)
+            else:
+                self._apply(work, [])
+        except Exception:
+            log.exception("the engine failed; recovering its state from the store")
+            self.failures += 1
+            with self.lock:
                 self._recover()
-                self._on_progress()
-                return False
+            self._on_progress()
+            return False
         return True
 
     def _apply(self, batch: Batch, messages: list[Message]) -> None:
         start = time.thread_time()
-        output = self.engine.apply(batch)
+        with self.lock:
+            events = self.engine.apply(batch)
         self._replay_seconds += time.thread_time() - start
-        for rejection in output.rejections:
-            topic = messages[rejection.source].topic
-            to = self.engine.topics.rejected
-            output.events += self._reports.report(to, topic, rejection.kind, rejection.reason, batch.now)
-            if time.monotonic() - self._logged_at >= _LOG_REJECTIONS_EVERY:
-                self._logged_at = time.monotonic()
-                log.warning(
-                    "rejected on %.200r: %s (`streamfesn quarantine` lists all)", topic, rejection.reason
-                )
-        self._uncommitted.append(_Applied(self.engine.batches, batch, messages, output))
+        self._uncommitted.append(Applied(self.engine.batches, batch, messages, events))
 
-    def _commit(self) -> Committed:
-        events: list[Event] = []
-        forecasts: list[Cells] = []
-        size = 0
+    def _commit(self) -> list[Applied]:
+        cursor, size = self._backlog.cursor, 0
         with self.ledger.transaction(durable=False):  # the inbox keeps its copy until `tidy`
-            for number, batch, messages, output in self._uncommitted:
-                body = journal.encode(batch)
+            for applied in self._uncommitted:
+                body = journal.encode(applied.batch)
                 self.ledger.record(body)
                 size += len(body)
-                if reasons := {r.source: r.reason for r in reversed(output.rejections)}:
-                    self.ledger.quarantine((messages[source], reasons[source]) for source in sorted(reasons))
-                if output.refusal:  # for the command that waits to hear
-                    earlier = self.ledger.get("refusals", [])[-_REFUSALS_KEPT:]
-                    self.ledger.put("refusals", [*earlier, (self._read_to, output.refusal)])
-                events += output.events
-                forecasts += [Cells(number, stream, rows) for stream, rows in output.changed.items()]
-            self.ledger.post((event.topic, event.payload, event.retain) for event in events)
-            self.ledger.put("cursor", self._read_to)
-        self.cursor, self.committed_batches = self._read_to, self.engine.batches
-        self._uncommitted = []
+                for sink in self.sinks:
+                    sink.write(self.ledger, applied)
+                for event in applied.events:
+                    if isinstance(event, CommandRefused):
+                        self.ledger.refuse(cursor.entry, event.reason)
+            self.ledger.cursor = cursor
+        committed, self._uncommitted = self._uncommitted, []
+        self.cursor, self.committed_batches = cursor, self.engine.batches
         self._journal_bytes += size
-        return Committed(forecasts, bool(events))
+        return committed

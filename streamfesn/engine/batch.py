@@ -1,12 +1,10 @@
-"""What goes into the engine and what comes out. The same batches always give the same state."""
+"""What goes into the engine. The same batches always give the same state."""
 
 from typing import Literal, TypeAlias
 
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from streamfesn.wire.decode import Decoded, Rejection
+from streamfesn.wire.decode import Decoded
 
 Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit"]
 
@@ -35,18 +33,3 @@ class Command(Struct, tag=True):
 
 
 Batch: TypeAlias = Input | Tick | Command
-
-
-class Event(Struct, array_like=True):
-    """A message to publish. Unlike a forecast, no later one replaces it."""
-
-    topic: str
-    payload: bytes
-    retain: bool = False
-
-
-class Output(Struct):
-    events: list[Event] = []
-    changed: dict[str, NDArray[np.int64]] = {}  # by stream, the rows that have a new forecast
-    rejections: list[Rejection] = []
-    refusal: str | None = None  # why a command was not carried out

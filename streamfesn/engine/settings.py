@@ -27,7 +27,6 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
 
 
 class EngineSettings(Struct, frozen=True, kw_only=True):
-    prefix: str = "streamfesn"
     streams: dict[str, StreamSettings] = field(default_factory=lambda: {DEFAULT_STREAM: StreamSettings()})
     circuit: CircuitSettings = CircuitSettings()  # for each circuit that `circuits` does not name
     circuits: dict[str, CircuitSettings] = {}

@@ -37,7 +37,7 @@ class Arrivals(Struct):
     whole: NDArray[np.bool_]  # it says that it is a whole hour from `ts`, whatever the stream's feed is like
 
 
-class Stream(NamedTuple):
+class StreamRules(NamedTuple):
     feed: FeedSettings
     zone: tzinfo
     minimum: float
@@ -73,7 +73,7 @@ class _Memo(dict[Any, Any]):
 class Collector:
     """Takes a stream's messages one by one, and tells `refuse(source, error)` of what it cannot use."""
 
-    def __init__(self, stream: Stream, refuse: Callable[[int, RefusedError], None]) -> None:
+    def __init__(self, stream: StreamRules, refuse: Callable[[int, RefusedError], None]) -> None:
         self._stream = stream
         self._refuse = refuse
         self._seconds = _Memo(partial(times.seconds, zone=stream.zone))

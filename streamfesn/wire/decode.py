@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamfesn.wire import payloads
-from streamfesn.wire.collect import Arrivals, Collector, Stream
+from streamfesn.wire.collect import Arrivals, Collector, StreamRules
 from streamfesn.wire.encode import Bounds
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.limits import MAX_SAMPLES, MAX_VALUE
@@ -84,7 +84,7 @@ class Decoder:
             low, high = (bounds or {}).get(name, (0.0, None))
             low = -MAX_VALUE if low is None else max(low, -MAX_VALUE)
             high = MAX_VALUE if high is None else min(high, MAX_VALUE)
-            self._streams[name] = Stream(feed, ZoneInfo(zones.get(name, "UTC")), low, high)
+            self._streams[name] = StreamRules(feed, ZoneInfo(zones.get(name, "UTC")), low, high)
         self._own = {topics.traffic(name): name for name in feeds}
         self._responses, self._labels = topics.response(""), topics.label("")
         self._filters = {name: [filter_pattern(x) for x in feed.topics] for name, feed in feeds.items()}

@@ -8,6 +8,7 @@ from streamfesn.daemon import worker as worker_module
 from streamfesn.daemon.store import ledger as ledger_module
 from streamfesn.daemon.store.backup import back_up, restore
 from streamfesn.daemon.store.folder import prepare
+from streamfesn.daemon.store.inbox import Cursor
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.engine.stream import Stream
@@ -164,4 +165,4 @@ def test_snapshots_keep_the_journal_short(tmp_path, monkeypatch):
     assert not worker.snapshot_is_due
     assert not list(worker.ledger.journal())
     assert list(tmp_path.glob("snapshot-*")) == [worker.ledger.snapshot]
-    assert worker.inbox.backlog(0) == 0
+    assert worker.inbox.backlog(Cursor()) == 0

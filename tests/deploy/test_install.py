@@ -71,7 +71,7 @@ def test_a_shard_gets_a_prefix_a_port_and_a_folder_of_its_own(sandboxed):
     """)
     assert done.returncode == 0, done.stderr
     settings = json.loads(done.stdout)
-    assert settings["engine"]["prefix"] == "streamfesn-north"
+    assert settings["broker"]["prefix"] == "streamfesn-north"
     assert settings["daemon"]["http"] == "127.0.0.1:9473"
     assert settings["daemon"]["state_dir"] == "/var/lib/streamfesn-north"
 

@@ -49,7 +49,7 @@ def test_memory_and_disk_stay_flat_over_a_simulated_year(tmp_path, monkeypatch, 
             worker.tick(now)
             worker.step()
             with worker.ledger.transaction(durable=False):
-                worker.ledger.unpost(row[0] for row in worker.ledger.posted(0, 10**6))
+                worker.ledger.unpost(id_ for id_, _ in worker.ledger.posted(0, 10**6))
             worker.tidy()
             if worker.snapshot_is_due:
                 worker.snapshot()

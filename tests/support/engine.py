@@ -4,15 +4,22 @@ import json
 
 import msgspec
 
+from streamfesn.daemon.mqtt.reader import Reader
+from streamfesn.daemon.mqtt.sink import MqttSink, forecast_publications
+from streamfesn.daemon.sink import Applied
 from streamfesn.engine.batch import Command, Tick
 from streamfesn.engine.engine import Engine
+from streamfesn.engine.events import ForecastsChanged
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.state import archive
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.wire.decode import Rejection
 from streamfesn.wire.encode import iso
 from streamfesn.wire.message import Message
+from streamfesn.wire.topics import Topics
 
 NOW = 1_900_000_000.0  # later than every test's readings, so they are history
+TOPICS = Topics()
 
 
 def reading(cell, ts, value):
@@ -42,7 +49,8 @@ class Rig:
     def send(self, topic, *payloads, arrival=NOW):
         """Send payloads as one batch. Those that are not bytes go as JSON."""
         bodies = [p if isinstance(p, bytes) else json.dumps(p).encode() for p in payloads]
-        return self._apply(self.engine.read([Message(topic, body, arrival) for body in bodies]))
+        messages = [Message(topic, body, arrival) for body in bodies]
+        return self._apply(Reader(TOPICS, self.engine.settings).read(messages), messages)
 
     def traffic(self, readings, arrival=NOW):
         for start in range(0, len(readings), 50_000):
@@ -59,7 +67,7 @@ class Rig:
         self.engine = Engine.from_state(archive.load(folder / "state.zip"))
 
     def forecast(self, cell, stream="traffic"):
-        return self.retained[self.engine.topics.forecast(stream, cell)]
+        return self.retained[TOPICS.forecast(stream, cell)]
 
     def published(self, level):
         """The events whose topic has `level`, such as "alert" or "fault"."""
@@ -69,18 +77,18 @@ class Rig:
     def outcomes(self):
         return +self.engine.stream(None).readings
 
-    def _apply(self, batch):
-        output = self.engine.apply(batch)
-        self.rejections += output.rejections
-        events = list(output.events)
-        for name, rows in output.changed.items():
-            if len(rows := rows[self.engine.streams[name].fleet.origins[rows] >= 0]):
-                events += self.engine.forecasts(name, rows)
+    def _apply(self, batch, messages=()):
+        events = self.engine.apply(batch)
+        self.rejections += [event for event in events if isinstance(event, Rejection)]
+        published = [*MqttSink(TOPICS).publications(Applied(self.engine.batches, batch, messages, events))]
         for event in events:
-            if not event.retain:
-                self.events.append((event.topic, msgspec.json.decode(event.payload)))
-            elif event.payload:
-                self.retained[event.topic] = msgspec.json.decode(event.payload)
+            if isinstance(event, ForecastsChanged):
+                published += forecast_publications(TOPICS, self.engine.forecasts(event.stream, event.rows))
+        for message in published:
+            if not message.retain:
+                self.events.append((message.topic, msgspec.json.decode(message.payload)))
+            elif message.payload:
+                self.retained[message.topic] = msgspec.json.decode(message.payload)
             else:
-                self.retained.pop(event.topic, None)
-        return output
+                self.retained.pop(message.topic, None)
+        return events

@@ -14,9 +14,11 @@ from paho.mqtt.reasoncodes import ReasonCode
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
+from streamfesn.daemon.mqtt.sink import forecast_publications
+from streamfesn.daemon.sink import Applied
+from streamfesn.daemon.store.ledger import Publication
 from streamfesn.daemon.worker import Worker
-from streamfesn.engine.batch import Event
-from streamfesn.wire.topics import Topics
+from streamfesn.engine.events import ForecastsChanged
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +35,14 @@ _MOST_REFUSED_EVENTS = 100_000  # then the oldest are dropped, so that a bad ACL
 
 
 class _Prepared(NamedTuple):
-    event: Event
+    publication: Publication
     what: int | Cells | None  # a row of the ledger's outbox, forecasts, or the status
 
 
 class Outbox(Connection):
     def __init__(self, settings: Settings, client_id: str, worker: Worker) -> None:
-        self._status = Topics(settings.engine.prefix).status
+        self._topics = settings.broker.topics
+        self._status = self._topics.status
         super().__init__(settings.broker, f"{client_id}-out", will=(self._status, _OFFLINE))
         self.published = Counter({"forecast": 0, "event": 0})
         self.refused = 0
@@ -48,7 +51,7 @@ class Outbox(Connection):
         self._worker = worker
         self._rate = settings.daemon.publish_rate
         self._batched = settings.daemon.batch_forecasts
-        self._destination = [settings.broker.broker, settings.engine.prefix, self._batched]
+        self._destination = [settings.broker.broker, settings.broker.prefix, self._batched]
         self._forecasts, self._refused_forecasts = ForecastQueue(), ForecastQueue()
         self._refused_events: deque[int] = deque()
         self._retried_events: deque[int] = deque()
@@ -78,13 +81,16 @@ class Outbox(Connection):
 
     def resend(self, since: int = 0) -> None:
         """Queue every forecast made after the batch `since`."""
-        for name, stream in self._worker.engine.streams.items():
-            self._forecasts.add(Cells(since + 1, name, stream.changed_since(since)))
+        for changed in self._worker.engine.changed_since(since):
+            self._forecasts.add(Cells(since + 1, changed.stream, changed.rows))
 
-    def add(self, forecasts: list[Cells], has_events: bool) -> None:
-        for cells in forecasts:
-            self._forecasts.add(cells)
-        self._has_events |= has_events
+    def add(self, committed: list[Applied]) -> None:
+        for applied in committed:
+            for event in applied.events:
+                if isinstance(event, ForecastsChanged):
+                    self._forecasts.add(Cells(applied.number, event.stream, event.rows))
+                else:
+                    self._has_events = True
 
     def send(self) -> float:
         """Publish what the pace and the window allow. Returns how long the caller may sleep."""
@@ -103,13 +109,13 @@ class Outbox(Connection):
         if room <= 0:
             return np.inf  # a confirmation will wake the loop
         # Events go first: they are urgent, and a cleared forecast must not overtake its successor.
-        for event, what in self._events(room) or self._next_forecasts(room):
+        for message, what in self._events(room) or self._next_forecasts(room):
             self._allowance -= 1
-            if (size := packet_size(event.topic, event.payload)) > self._size_limit:
+            if (size := packet_size(message.topic, message.payload)) > self._size_limit:
                 self._refuse(what, f"{size:,} bytes are over its size limit")
             else:
                 self._largest_sent = max(self._largest_sent, size)
-                self._in_flight[self.publish(event.topic, event.payload, event.retain)] = what
+                self._in_flight[self.publish(*message)] = what
         return 0
 
     def record(self) -> None:
@@ -139,7 +145,9 @@ class Outbox(Connection):
     def on_disconnect(self) -> None:
         flying = list(self._in_flight.values())
         self._retried_events.extendleft(what for what in reversed(flying) if isinstance(what, int))
-        self.add([what for what in flying if isinstance(what, Cells)], has_events=False)
+        for what in flying:
+            if isinstance(what, Cells):
+                self._forecasts.add(what)
         self._in_flight.clear()
         self._hang_ups += self._largest_sent > 0
         if self._hang_ups >= _HANG_UPS and self._largest_sent:
@@ -175,30 +183,26 @@ class Outbox(Connection):
 
     def _events(self, room: int) -> list[_Prepared]:
         ledger = self._worker.ledger
-        rows: list[tuple[int, str, bytes, bool]] = []
+        rows: list[tuple[int, Publication]] = []
         while self._retried_events and len(rows) < room:
             rows += ledger.posted(self._retried_events.popleft() - 1, 1)
         if not rows and self._has_events:
             rows = ledger.posted(self._last_event, room)
             self._has_events = len(rows) == room
             self._last_event = rows[-1][0] if rows else self._last_event
-        return [_Prepared(Event(topic, payload, bool(retain)), id_) for id_, topic, payload, retain in rows]
+        return [_Prepared(publication, id_) for id_, publication in rows]
 
     def _next_forecasts(self, room: int) -> list[_Prepared]:
         if not self._forecasts.size:
             return []
         engine = self._worker.engine
-        horizon = max(stream.settings.forecast.horizon for stream in engine.streams.values())
+        horizon = max(stream.forecast.horizon for stream in engine.settings.streams.values())
         steps = min(_BATCHED_STEPS, self._size_limit // _STEP_BYTES)
         batch, stream, rows = self._forecasts.take(max(steps // (horizon + 2), 1) if self._batched else room)
-        rows = rows[engine.streams[stream].fleet.origins[rows] >= 0]  # it may have been reset since
-        if not len(rows):
-            return []
-        events = engine.forecasts(stream, rows, batched=self._batched)
-        parts = [rows] if self._batched else rows[:, None]
-        return [
-            _Prepared(event, Cells(batch, stream, part)) for event, part in zip(events, parts, strict=True)
-        ]
+        standing = engine.forecasts(stream, rows)
+        messages = forecast_publications(self._topics, standing, batched=self._batched)
+        parts = [standing.rows] if self._batched else standing.rows[:, None]
+        return [_Prepared(m, Cells(batch, stream, part)) for m, part in zip(messages, parts, strict=False)]
 
     def _refuse(self, what: int | Cells | None, reason: str) -> None:
         if not self.is_refused:

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import Struct
 
 from streamfesn.errors import InputError
+from streamfesn.wire.topics import Topics
 
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _PASSWORD_CREDENTIAL = "mqtt-password"
@@ -16,6 +17,7 @@ _PASSWORD_CREDENTIAL = "mqtt-password"
 
 class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     broker: str = "mqtt://127.0.0.1:1883"
+    prefix: str = "streamfesn"  # of every topic
     protocol: Literal["5", "3.1.1"] = "5"
     client_id: str | None = None  # by default the state's own
     session_days: int = 14  # how long the broker queues for a daemon that is down
@@ -42,6 +44,11 @@ class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise InputError("`password_file` needs `username`")
         if not 1 <= self.session_days <= 3650:
             raise InputError(f"`session_days` must be from 1 to 3650, not {self.session_days}")
+        Topics(self.prefix)
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.prefix)
 
     @property
     def _url(self) -> SplitResult:

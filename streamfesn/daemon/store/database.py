@@ -1,29 +1,34 @@
-"""What the inbox and the ledger share: an SQLite file with a format version and checked blobs."""
+"""What the state's SQLite files share: a format version, checked rows, and a mark against lost commits."""
 
 import shutil
 import sqlite3
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
 
+from streamfesn.daemon.store import format_1
+from streamfesn.daemon.store.mark import Mark
+from streamfesn.daemon.store.schema import TableSchema, checksum
 from streamfesn.errors import StoreError
-
-FORMAT = 1  # of the whole state folder, snapshots included
+from streamfesn.state.archive import FORMAT
 
 _PAGE = 1024  # bytes; small, since a lone reading's commit rewrites a few whole pages on flash
 _SPARE_BYTES = 32 << 20
-_META = "CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;"
+_NO_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM)
+
+META = TableSchema("meta", {"key": "TEXT PRIMARY KEY", "value": "BLOB NOT NULL"})
 
 
-def damaged(path: Path, cause: object) -> StoreError:
-    return StoreError(
-        f"{path} is damaged ({cause}). It has been left as it is. "
-        "Restore a backup into an empty folder, or move the state folder aside to start afresh"
-    )
+class DamageError(StoreError):
+    def __init__(self, path: Path, cause: object) -> None:
+        self.path, self.cause = path, cause
+        super().__init__(
+            f"{path} is damaged ({cause}). It has been left as it is. Restore a backup into an empty folder, "
+            "or save what is sound with `streamfesn salvage`"
+        )
 
 
 def is_disk_trouble(error: Exception) -> bool:
@@ -32,64 +37,110 @@ def is_disk_trouble(error: Exception) -> bool:
 
 
 class Database:
-    FILE: ClassVar[str]
-    SCHEMA: ClassVar[str]
+    """Every write goes in a `transaction`."""
 
-    def __init__(self, folder: Path) -> None:
+    FILE: ClassVar[str]
+    TABLES: ClassVar[tuple[TableSchema, ...]]  # META among them
+
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.path = folder / self.FILE
+        self.mark_path = self.path.with_suffix(".mark")
         if not self.path.exists():
             raise StoreError(f"there is no streamfesn state in {folder}; check --state-dir or --config")
-        try:
-            self._db = sqlite3.connect(self.path, isolation_level=None, timeout=10)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        except sqlite3.OperationalError as error:
-            raise StoreError(f"cannot open {self.path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise damaged(self.path, error) from error
-        if version > FORMAT:
-            raise StoreError(f"{self.path} has format {version}, of a later release; this one reads {FORMAT}")
-        if version < 1:
-            raise damaged(self.path, "it has no format version")
+        self._mark = Mark(self.mark_path) if self.mark_path.exists() else None
+        self._db = _connect(self.path, "ro")
+        if read_only:
+            return
+        with closing(self._db):  # a writer would fold a damaged log into the file, and hide the loss
+            self._check_commits()
+        self._db = _connect(self.path, "rw")
         self._db.execute("PRAGMA secure_delete = OFF")  # it would write every deleted page again
         self._db.execute(f"PRAGMA journal_size_limit = {2 << 20}")
 
     @classmethod
     def create(cls, folder: Path) -> None:
-        partial = folder / f"{cls.FILE}.partial"
+        path, partial = folder / cls.FILE, folder / f"{cls.FILE}.partial"
         partial.unlink(missing_ok=True)
-        with closing(sqlite3.connect(partial)) as db:
+        partial.touch(0o600)
+        with closing(_connect(partial, "rw")) as db:
             db.executescript(f"PRAGMA page_size = {_PAGE}; PRAGMA auto_vacuum = INCREMENTAL")
-            db.executescript(f"PRAGMA user_version = {FORMAT}; {_META} {cls.SCHEMA}")
+            db.executescript(f"BEGIN; PRAGMA user_version = {FORMAT}; {'; '.join(cls._statements())}; COMMIT")
             db.execute("PRAGMA journal_mode = WAL")
-        partial.replace(folder / cls.FILE)
+        Mark.create(path.with_suffix(".mark"), 0)
+        partial.replace(path)
+
+    @property
+    def format(self) -> int:
+        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     def check(self) -> None:
-        try:
-            (finding,) = self._db.execute("PRAGMA quick_check(1)").fetchone()
-        except sqlite3.DatabaseError as error:
-            raise damaged(self.path, error) from error
-        if finding != "ok":
-            raise damaged(self.path, " ".join(finding.split()))
+        """Raise a DamageError unless the file is whole, and so is every row in it."""
+        self._check_commits()
+        with self._reading():
+            if (finding := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise DamageError(self.path, " ".join(finding.split()))
+            schema = self._db.execute("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'")
+            if self.format > 1 and {sql for (sql,) in schema} != set(self._statements()):
+                raise DamageError(self.path, "its schema is altered")
+            for table in self._tables():
+                query = f"SELECT 1 FROM {table.name} WHERE NOT ({self._is_sound(table)}) LIMIT 1"
+                if self._db.execute(query).fetchone():
+                    raise self._bad_row(table)
+
+    def select(self, table: TableSchema, clauses: str = "", *parameters: object) -> Iterator[tuple[Any, ...]]:
+        """Whole rows, each checked. `clauses` is the SQL that follows the table's name."""
+        with self._reading():
+            query = f"SELECT {self._is_sound(table)}, {self._values(table)} FROM {table.name} {clauses}"
+            for row in self._db.execute(query, parameters):
+                if not row[0]:
+                    raise self._bad_row(table)
+                yield row[1:]
 
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
         """All or nothing. One that is not `durable` outlives a crash, but maybe not a power cut."""
-        self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        self._db.execute("BEGIN IMMEDIATE")
-        try:
+        if self._db.in_transaction:
             yield
-            self._db.commit()
-        except BaseException:
-            self._db.rollback()
-            raise
+            return
+        with self._writing():
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                if durable:
+                    self.put("commits", commits := self.get("commits", 0) + 1)
+                self._db.commit()
+            except BaseException:
+                self._db.rollback()
+                raise
+            if durable and self._mark:
+                self._mark.write(commits)
 
     def get(self, key: str, default: Any = None) -> Any:
-        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-        return default if row is None else msgspec.msgpack.decode(self._unsealed(row[0]))
+        rows = list(self.select(META, "WHERE key = ?", key))
+        return msgspec.msgpack.decode(rows[0][1]) if rows else default
 
     def put(self, key: str, value: object) -> None:
-        sealed = self._sealed(msgspec.msgpack.encode(value))
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, sealed))
+        with self.transaction():
+            row = (key, self._stored(msgspec.msgpack.encode(value)))
+            self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", row)
+
+    def migrate(self) -> None:
+        """Within a transaction, bring the tables of format 1 to today's."""
+        execute, kept = self._db.execute, self._tables()
+        values = {table.name: self._values(table) for table in kept}
+        sequences = execute("SELECT name, seq FROM sqlite_sequence").fetchall()
+        for table in kept:
+            execute(f"ALTER TABLE {table.name} RENAME TO old_{table.name}")
+        for statement in self._statements():
+            execute(statement)
+        for name, columns in values.items():
+            execute(f"INSERT INTO {name} SELECT {columns} FROM old_{name}")
+            execute(f"DROP TABLE old_{name}")
+        execute("DELETE FROM sqlite_sequence")
+        self._db.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", sequences)
+        execute(f"PRAGMA user_version = {FORMAT}")
+        Mark.create(self.mark_path, 0)
 
     def crowds_the_disk(self) -> bool:
         """Whether it holds so much, beside the free space, that the rest of the store may lack room."""
@@ -100,25 +151,77 @@ class Database:
     def shrink(self) -> None:
         """Give back the space that a backlog took, but for what ordinary hours will use again."""
         if self._bytes("freelist_count") > min(_SPARE_BYTES, shutil.disk_usage(self.path).free / 4):
-            self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+            with self._writing():
+                self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
 
     def copy_to(self, folder: Path) -> None:
+        if self._mark:  # first, since it must not be ahead of the copy
+            Mark.create(folder / self.mark_path.name, self._mark.read() or 0)
         with closing(sqlite3.connect(folder / self.FILE)) as copy:
             self._db.backup(copy)
 
     def close(self) -> None:
-        self._db.close()
+        with self._writing():  # the last connection to close makes a checkpoint
+            self._db.close()
+        if self._mark:
+            self._mark.close()
+            self._mark = None
+
+    def _check_commits(self) -> None:
+        marked = self._mark and self._mark.read()
+        with self._reading():
+            version = self.format
+        if version > FORMAT:
+            raise StoreError(f"{self.path} has format {version}, of a later release; this one reads {FORMAT}")
+        if version < 1:
+            raise DamageError(self.path, "it has no format version")
+        if marked is None and version > 1:
+            raise DamageError(
+                self.mark_path, "its checksum does not match" if self._mark else "it is missing"
+            )
+        if (lost := (marked or 0) - self.get("commits", 0)) > 0:
+            raise DamageError(self.path, f"it lacks its last {lost:,} commits, which {self.FILE}-wal held")
+
+    def _writing(self) -> AbstractContextManager[None]:
+        return self._mark.held() if self._mark else nullcontext()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, UnicodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
+                raise
+            raise DamageError(self.path, error) from error
+
+    def _bad_row(self, table: TableSchema) -> DamageError:
+        return DamageError(self.path, f"a checksum in its {table.name} does not match")
 
     def _bytes(self, pages: str) -> int:
         return int(self._db.execute(f"PRAGMA {pages}").fetchone()[0]) * _PAGE
 
-    @staticmethod
-    def _sealed(body: bytes) -> bytes:
-        """SQLite checks its own structure, but not what it holds."""
-        return zlib.crc32(body).to_bytes(4) + body
+    @classmethod
+    def _statements(cls) -> list[str]:
+        return [statement for table in cls.TABLES for statement in table.statements]
 
-    def _unsealed(self, blob: bytes) -> memoryview:
-        body = memoryview(blob)[4:]
-        if zlib.crc32(body).to_bytes(4) != blob[:4]:
-            raise damaged(self.path, "a checksum does not match")
-        return body
+    def _tables(self) -> list[TableSchema]:
+        return [table for table in self.TABLES if self.format > 1 or table.name in format_1.COLUMNS]
+
+    def _values(self, table: TableSchema) -> str:
+        return ", ".join(table.columns) if self.format > 1 else format_1.values(table)
+
+    def _is_sound(self, table: TableSchema) -> str:
+        return table.is_sound if self.format > 1 else format_1.is_sound(table)
+
+    def _stored(self, blob: bytes) -> bytes:
+        return blob if self.format > 1 else format_1.checked(blob)
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    try:
+        db = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", 10, isolation_level=None, uri=True)
+    except sqlite3.OperationalError as error:
+        raise StoreError(f"cannot open {path}: {error}") from error
+    db.create_function("checksum", -1, checksum, deterministic=True)
+    db.create_function("checked", 1, format_1.checked, deterministic=True)
+    return db

@@ -6,16 +6,15 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
 from pathlib import Path
 
-from streamfesn.daemon.store.database import damaged
-from streamfesn.daemon.store.inbox import Inbox
-from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.daemon.store.database import DamageError
+from streamfesn.daemon.store.inbox import Cursor, Inbox
+from streamfesn.daemon.store.ledger import SNAPSHOTS, Ledger
 from streamfesn.errors import StoreError
 from streamfesn.state import archive
 
-SNAPSHOTS = "snapshot-*"
+DATABASES = (Inbox, Ledger)  # in the order of a message's path, which is also that of creation and of copying
 _LOCK_PATIENCE = 2.0  # seconds; a killed daemon's intake holds the lock until it notices
 
 
@@ -43,39 +42,71 @@ def in_use(folder: Path) -> bool:
         os.close(lock)
 
 
+def state_files(folder: Path) -> list[Path]:
+    """The databases with their marks and logs, and the snapshots."""
+    patterns = [f"{Path(kind.FILE).stem}.{suffix}" for kind in DATABASES for suffix in ("mark", "db*")]
+    return [path for pattern in (SNAPSHOTS, *patterns) for path in sorted(folder.glob(pattern))]
+
+
 def prepare(folder: Path) -> None:
-    """Create the store in a folder that has none, or check the one that is there. Hold the lock."""
-    if not (folder / Ledger.FILE).exists():
-        _create(folder)
-    if not (folder / Inbox.FILE).exists():
-        raise damaged(folder, f"{Inbox.FILE} is missing")
+    """Create the store in a folder that has none, or check and migrate the one there. Hold the lock."""
+    if _is_unused(folder):
+        for kind in DATABASES:
+            if not (folder / kind.FILE).exists():
+                kind.create(folder)
+    if check(folder) < archive.FORMAT:
+        from streamfesn.daemon.store.migrations import migrate
+
+        migrate(folder)
     with closing(Ledger(folder)) as ledger, closing(Inbox(folder)) as inbox:
-        ledger.check()
-        inbox.check()
-        for _ in chain(ledger.journal(), inbox.after(ledger.cursor)):
-            pass  # reading an entry checks it
-        if ledger.snapshot:
-            try:
-                archive.verify(ledger.snapshot)
-            except (StoreError, FileNotFoundError) as error:
-                raise damaged(ledger.snapshot, error.__cause__ or "it is missing") from error
-        inbox.skip_to(ledger.cursor)
+        if inbox.last_id() <= (cursor := ledger.cursor).entry:
+            inbox.skip_to(cursor.entry)
+            if cursor.messages:  # of an entry that came after a backup had copied the inbox
+                ledger.cursor = Cursor(cursor.entry)
         if inbox.get("client_id") is None:  # the broker's session belongs to the state, and moves with it
-            with inbox.transaction():
-                inbox.put("client_id", f"streamfesn-{secrets.token_hex(4)}")
+            inbox.put("client_id", new_client_id())
+        ledger.drop_other_snapshots()
+    for path in state_files(folder):
+        if path.stat().st_mode & 0o077 and path.stat().st_uid == os.geteuid():
+            path.chmod(0o600)
 
 
-def _create(folder: Path) -> None:
-    if not (folder / Inbox.FILE).exists() and not any(folder.glob(SNAPSHOTS)):
-        Inbox.create(folder)
-    elif any(folder.glob(SNAPSHOTS)) or _has_been_used(folder):
-        raise damaged(folder, f"{Ledger.FILE} is missing")
-    Ledger.create(folder)
+def new_client_id() -> str:
+    return f"streamfesn-{secrets.token_hex(4)}"
 
 
-def _has_been_used(folder: Path) -> bool:
+def check(folder: Path) -> int:
+    """Verify every file, and change none. Returns the oldest format among them."""
+    formats = []
+    for kind in DATABASES:
+        if not (folder / kind.FILE).exists():
+            raise DamageError(folder / kind.FILE, "it is missing")
+        with closing(kind(folder, read_only=True)) as database:
+            database.check()
+            formats.append(database.format)
+    with closing(Ledger(folder, read_only=True)) as ledger, closing(Inbox(folder, read_only=True)) as inbox:
+        if lost := inbox.missing_after(ledger.cursor.entry):
+            raise DamageError(ledger.path, f"neither it nor {Inbox.FILE} holds {lost:,} entries of input")
+        if ledger.snapshot:
+            check_snapshot(ledger.snapshot)
+    return min(formats)
+
+
+def check_snapshot(path: Path) -> None:
+    try:
+        archive.verify(path)
+    except (StoreError, FileNotFoundError) as error:
+        raise DamageError(path, error.__cause__ or "it is missing") from error
+
+
+def _is_unused(folder: Path) -> bool:
+    """Whether it holds no more than a kill during its creation leaves. The ledger is created last."""
+    if (folder / Ledger.FILE).exists() or any(folder.glob(SNAPSHOTS)):
+        return False
+    if not (folder / Inbox.FILE).exists():
+        return True
     with closing(Inbox(folder)) as inbox:
-        return inbox.last_id() > 0
+        return inbox.last_id() == 0
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

@@ -8,12 +8,13 @@ import numpy as np
 from streamfesn.engine.batch import Batch
 
 
-def _from_array(array: Any) -> tuple[str, memoryview]:
-    return array.dtype.str, np.ascontiguousarray(array).data.cast("B")
+def _from_array(array: Any) -> tuple[Any, ...]:
+    return array.dtype.str, np.ravel(array).data.cast("B"), *array.shape[1:]
 
 
 def _to_array(_type: type, stored: Any) -> Any:
-    return np.frombuffer(stored[1], stored[0]).copy()
+    dtype, data, *inner = stored
+    return np.frombuffer(data, dtype).reshape(-1, *inner).copy()
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_from_array)
@@ -24,5 +25,5 @@ def encode(batch: Batch) -> bytes:
     return _encoder.encode(batch)
 
 
-def decode(body: bytes | memoryview) -> Batch:
+def decode(body: bytes) -> Batch:
     return _decoder.decode(body)

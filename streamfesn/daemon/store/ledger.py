@@ -7,12 +7,46 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from streamfesn.daemon.store.database import Database
+from streamfesn.daemon.store.database import META, Database
+from streamfesn.daemon.store.inbox import Cursor
+from streamfesn.daemon.store.schema import TableSchema
 from streamfesn.wire.message import Message
 
+SNAPSHOTS = "snapshot-*"
 # Room for five hours of 20,000 cells refused one by one, as under a wrong server clock.
 QUARANTINE_MESSAGES = 100_000
 QUARANTINE_BYTES = 256 << 20
+_REFUSALS_KEPT = 20
+
+_ID, _INTEGER, _TEXT, _BLOB = (
+    "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "INTEGER NOT NULL",
+    "TEXT NOT NULL",
+    "BLOB NOT NULL",
+)
+JOURNAL = TableSchema("journal", {"id": "INTEGER PRIMARY KEY", "body": _BLOB})
+OUTBOX = TableSchema("outbox", {"id": _ID, "topic": _TEXT, "payload": _BLOB, "retain": _INTEGER})
+QUARANTINE = TableSchema(
+    "quarantine",
+    {
+        "id": _ID,
+        "bytes_so_far": _INTEGER,
+        "arrival": "REAL NOT NULL",
+        "topic": _TEXT,
+        "reason": _TEXT,
+        "retained": _INTEGER,
+        "payload": _BLOB,
+    },
+    indexes=("bytes_so_far",),
+)
+
+
+class Publication(NamedTuple):
+    """A row of the outbox, but for its id."""
+
+    topic: str
+    payload: bytes
+    retain: bool = False
 
 
 class Quarantined(NamedTuple):
@@ -26,23 +60,17 @@ class Quarantined(NamedTuple):
 
 class Ledger(Database):
     FILE = "ledger.db"
-    SCHEMA = """
-        CREATE TABLE journal (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
-        CREATE TABLE outbox (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            topic TEXT NOT NULL, payload BLOB NOT NULL, retain INTEGER NOT NULL
-        );
-        CREATE TABLE quarantine (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, bytes_so_far INTEGER NOT NULL, arrival REAL NOT NULL,
-            topic TEXT NOT NULL, reason TEXT NOT NULL, retained INTEGER NOT NULL, payload BLOB NOT NULL
-        );
-        CREATE INDEX quarantine_by_bytes ON quarantine (bytes_so_far);
-    """
+    TABLES = (META, JOURNAL, OUTBOX, QUARANTINE)
 
     @property
-    def cursor(self) -> int:
-        """The last inbox entry that the journal or the snapshot holds."""
-        return int(self.get("cursor", 0))
+    def cursor(self) -> Cursor:
+        """How much of the inbox the journal or the snapshot holds."""
+        stored = self.get("cursor", 0)
+        return Cursor(stored) if isinstance(stored, int) else Cursor(*stored)  # format 1 had the entry alone
+
+    @cursor.setter
+    def cursor(self, cursor: Cursor) -> None:
+        self.put("cursor", cursor)
 
     @property
     def snapshot(self) -> Path | None:
@@ -50,23 +78,34 @@ class Ledger(Database):
         return None if name is None else self.path.with_name(name)
 
     def record(self, batch: bytes) -> None:
-        self._db.execute("INSERT INTO journal (body) VALUES (?)", (self._sealed(batch),))
+        self._db.execute("INSERT INTO journal (body) VALUES (?)", (batch,))
 
-    def journal(self) -> Iterator[memoryview]:
-        for (body,) in self._db.execute("SELECT body FROM journal ORDER BY id"):
-            yield self._unsealed(body)
+    def journal(self) -> Iterator[bytes]:
+        return (body for _, body in self.select(JOURNAL, "ORDER BY id"))
 
     def start_from(self, snapshot: Path) -> None:
         with self.transaction():
             self.put("snapshot", snapshot.name)
             self._db.execute("DELETE FROM journal")
 
-    def post(self, events: Iterable[tuple[str, bytes, bool]]) -> None:
-        self._db.executemany("INSERT INTO outbox (topic, payload, retain) VALUES (?, ?, ?)", events)
+    def drop_other_snapshots(self) -> None:
+        for path in {*self.path.parent.glob(SNAPSHOTS)} - {self.snapshot}:
+            path.unlink()
 
-    def posted(self, after: int, limit: int) -> list[tuple[int, str, bytes, bool]]:
-        query = "SELECT id, topic, payload, retain FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
-        return self._db.execute(query, (after, limit)).fetchall()
+    def refuse(self, entry: int, reason: str) -> None:
+        """Say why a command was not carried out, for whoever waits to hear."""
+        self.put("refusals", [*self.get("refusals", [])[-_REFUSALS_KEPT:], (entry, reason)])
+
+    def refusal(self, entry: int) -> str | None:
+        return dict(self.get("refusals", [])).get(entry)
+
+    def post(self, publications: Iterable[Publication]) -> None:
+        places = ", ?" * len(Publication._fields)
+        self._db.executemany(f"INSERT INTO outbox VALUES (NULL{places})", publications)
+
+    def posted(self, after: int, limit: int) -> list[tuple[int, Publication]]:
+        rows = self.select(OUTBOX, "WHERE id > ? ORDER BY id LIMIT ?", after, limit)
+        return [(row[0], Publication(*row[1:])) for row in rows]
 
     def unpost(self, ids: Iterable[int]) -> None:
         self._db.executemany("DELETE FROM outbox WHERE id = ?", ((id_,) for id_ in ids))
@@ -91,14 +130,14 @@ class Ledger(Database):
         return [id_ for (id_,) in self._db.execute("SELECT id FROM quarantine ORDER BY id")]
 
     def quarantined(self, ids: Iterable[int]) -> Iterator[Quarantined]:
-        query = "SELECT id, arrival, topic, reason, payload, retained FROM quarantine WHERE id = ?"
         for id_ in ids:
-            if row := self._db.execute(query, (id_,)).fetchone():
-                yield Quarantined._make((*row[:5], bool(row[5])))
+            for _, _, arrival, topic, reason, retained, payload in [
+                *self.select(QUARANTINE, "WHERE id = ?", id_)
+            ]:
+                yield Quarantined(id_, arrival, topic, reason, payload, bool(retained))
 
     def quarantine_size(self) -> int:
-        query = "SELECT count(*) FROM quarantine INDEXED BY quarantine_by_bytes"  # without reading payloads
-        return int(self._db.execute(query).fetchone()[0])
+        return int(self._db.execute("SELECT count(*) FROM quarantine").fetchone()[0])
 
     def release(self, ids: Iterable[int]) -> None:
         with self.transaction():

@@ -1,0 +1,77 @@
+"""The engine's events and forecasts as MQTT messages."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from streamfesn.daemon.sink import Applied
+from streamfesn.daemon.store.ledger import Ledger, Publication
+from streamfesn.engine.engine import StandingForecasts
+from streamfesn.engine.events import AlertChanged, ForecastsCleared, Judged
+from streamfesn.wire.decode import Rejection
+from streamfesn.wire.encode import iso
+from streamfesn.wire.forecast_json import as_batch, forecast_payloads
+from streamfesn.wire.topics import Topics
+
+# Reports of rejected messages are few enough that a flood of bad input is no flood of output.
+_REPORTS_AT_ONCE, _REPORTS_A_SECOND = 100.0, 10.0
+_LONGEST_TOPIC = 500  # characters that a report quotes
+
+_encode = msgspec.json.Encoder().encode
+
+
+class MqttSink:
+    """Puts events in the ledger's outbox. Forecasts are encoded only when their turn comes to be sent."""
+
+    def __init__(self, topics: Topics) -> None:
+        self._topics = topics
+        self._allowance = _REPORTS_AT_ONCE
+        self._reported_at = 0.0
+        self._suppressed = 0
+
+    def write(self, ledger: Ledger, applied: Applied) -> None:
+        ledger.post(self.publications(applied))
+
+    def publications(self, applied: Applied) -> Iterator[Publication]:
+        topics = self._topics
+        for event in applied.events:
+            match event:
+                case AlertChanged(stream, alert):
+                    fields = msgspec.to_builtins(alert) | {"ts": iso(alert.ts)}
+                    yield Publication(topics.alert(stream, alert.cell), _encode(fields))
+                case ForecastsCleared(stream, cells):
+                    yield from (Publication(topics.forecast(stream, c), b"", retain=True) for c in cells)
+                case Judged(circuit, verdict):
+                    yield Publication(topics.fault(circuit), _encode(verdict))
+                case Rejection():
+                    yield from self._report(event, applied.messages[event.source].topic, applied.batch.now)
+
+    def _report(self, rejection: Rejection, topic: str, now: float) -> Iterator[Publication]:
+        earned = max(now - self._reported_at, 0) * _REPORTS_A_SECOND
+        self._allowance, self._reported_at = min(self._allowance + earned, _REPORTS_AT_ONCE), now
+        if self._allowance < 1:
+            self._suppressed += 1
+            return
+        report = {
+            "topic": topic[:_LONGEST_TOPIC],
+            "kind": rejection.kind,
+            "reason": rejection.reason,
+            "suppressed": self._suppressed,
+        }
+        self._allowance, self._suppressed = self._allowance - 1, 0
+        yield Publication(self._topics.rejected, _encode(report))
+
+
+def forecast_publications(
+    topics: Topics, standing: StandingForecasts, *, batched: bool = False
+) -> list[Publication]:
+    """A retained message for each cell, or one message for all."""
+    if not standing.cells:
+        return []
+    payloads = forecast_payloads(standing.cells, *standing.forecasts, standing.bounds)
+    if batched:
+        return [Publication(topics.forecasts(standing.stream), as_batch(payloads))]
+    return [
+        Publication(topics.forecast(standing.stream, cell), payload, retain=True)
+        for cell, payload in zip(standing.cells, payloads, strict=True)
+    ]
