@@ -30,7 +30,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def state_folder(config: Path | None, state_dir: str | None) -> Path:
     from streamfesn.daemon.config import load_settings
 
-    return load_settings(config, state_dir=state_dir).daemon.folder
+    return load_settings(config, read_files=False, state_dir=state_dir).daemon.folder
 
 
 def as_the_stream_reads(

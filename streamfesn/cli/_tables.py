@@ -36,6 +36,10 @@ def health_lines(status: dict[str, Any]) -> Group:
     ago = "never" if last is None else f"{max(time.time() - last, 0):,.0f} s ago"
     outbox = health["waiting_forecasts"] + health["waiting_events"]
     verdict = "; ".join(health["problems"]) or ("healthy" if health["ready"] else "starting")
+    if health["pending_cells"]:
+        verdict += f"; {health['pending_cells']:,} cells wait to be learned again"
+    if health["task"]:
+        verdict += f"; {health['task']}"
     return Group(
         Text(verdict, style="bold red" if health["problems"] else "bold green"),
         Text(

@@ -1,3 +1,4 @@
+import signal
 from typing import Annotated
 
 import typer
@@ -19,14 +20,13 @@ def command(
     protocol: Protocol = None,
 ) -> None:
     """Run the daemon until it is stopped."""
-    from streamfesn.daemon import logs
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the imports are done; the files are read after them
+
     from streamfesn.daemon.config import load_settings
-
-    settings = load_settings(
-        config, broker=broker, state_dir=state_dir, http=http, timezone=timezone, protocol=protocol
-    )
-    logs.configure(settings.daemon.log_level)
-
     from streamfesn.daemon.service import run
 
-    run(settings)
+    run(
+        lambda: load_settings(
+            config, broker=broker, state_dir=state_dir, http=http, timezone=timezone, protocol=protocol
+        )
+    )

@@ -4,9 +4,8 @@ from collections import deque
 
 import msgspec
 
-from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.inbox import Cursor, Inbox
-from streamfesn.engine.batch import Batch
+from streamfesn.engine.batch import Command
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import Topics
 
@@ -16,6 +15,7 @@ _A_MESSAGE = 150  # so a portion has about 10,000 single readings
 _A_BOARD = _PORTION // 32  # a response or a label, which may bring a refit
 
 _messages = msgspec.msgpack.Decoder(list[Message])
+_command = msgspec.msgpack.Decoder(Command)
 
 
 class Backlog:
@@ -26,7 +26,7 @@ class Backlog:
         self._entry = 0  # the one that `_rest` is left of
         self._rest: deque[Message] = deque()
 
-    def take(self) -> Batch | list[Message]:
+    def take(self) -> Command | list[Message]:
         """The next command, or the next messages; none if the inbox holds no more."""
         portion: list[Message] = []
         work = 0
@@ -36,7 +36,7 @@ class Backlog:
                     break
                 if entry.is_command:
                     self.cursor = Cursor(entry.id)
-                    return journal.decode(entry.body)
+                    return _command.decode(entry.body)
                 self._entry, self._rest = (
                     entry.id,
                     deque(_messages.decode(entry.body)[self.cursor.messages :]),

@@ -80,17 +80,22 @@ _STREAM_KEYS = _fields(ForecastSettings, FeedSettings, AlertSettings) | {
 _CIRCUIT_KEYS = _fields(CircuitSettings)
 _TOP_KEYS = _fields(DaemonSettings, BrokerSettings) | {"max_circuits": int} | _STREAM_KEYS | _CIRCUIT_KEYS
 _CALENDAR_KEYS = ("timezone", "country", "holidays")  # other streams inherit these from the top level
-_PATH_KEYS = ("state_dir", "capacity_file")
+_STREAM_FILE_KEYS = ("capacity_file",)
+_PATH_KEYS = ("state_dir", *_STREAM_FILE_KEYS)
 _SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file")  # a path, or a systemd credential's name
 
 
-def load_settings(config: Path | None = None, **flags: object) -> Settings:
+def load_settings(config: Path | None = None, *, read_files: bool = True, **flags: object) -> Settings:
+    """Without `read_files`, what the streams' files hold is left out, and a bad one is no obstacle."""
     config = config or (Path(named) if (named := os.environ.get("STREAMFESN_CONFIG")) else None)
     top = _table(_read(config), "the file", [*_TOP_KEYS, "streams", "circuits"], config) if config else {}
     streams = _tables(top.pop("streams", {}), "streams", _STREAM_KEYS, config)
     circuits = _tables(top.pop("circuits", {}), "circuits", _CIRCUIT_KEYS, config)
     overrides = _variables() | {key: value for key, value in flags.items() if value is not None}
     top |= overrides
+    for table in () if read_files else (top, overrides, *streams.values()):
+        for key in _STREAM_FILE_KEYS:
+            table.pop(key, None)
 
     calendar = {key: top[key] for key in _CALENDAR_KEYS if key in top}
     default = top | streams.pop(DEFAULT_STREAM, {}) | overrides

@@ -66,7 +66,12 @@ def ask(folder: Path, path: str, **query: object) -> Any:
     if (url := url_of(folder)) is None:
         raise InputError("the daemon is starting")
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=_PATIENCE)) as connection:
-        connection.request("GET", f"{path}?{urlencode({k: v for k, v in query.items() if v is not None})}")
+        try:
+            connection.request(
+                "GET", f"{path}?{urlencode({k: v for k, v in query.items() if v is not None})}"
+            )
+        except ConnectionRefusedError:
+            raise InputError("the daemon is starting or stopping") from None
         reply = connection.getresponse()
         if reply.status != 200:
             raise InputError(reply.read().decode().strip())

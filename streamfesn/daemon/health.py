@@ -9,6 +9,8 @@ class Health(Struct, frozen=True, kw_only=True):
     connected: bool = False
     disk_writable: bool = True
     backlog: int = 0  # messages in the inbox
+    pending_cells: int = 0  # that wait to be learned again
+    task: str | None = None  # what holds the daemon just now, such as a snapshot
     waiting_forecasts: int = 0
     waiting_events: int = 0
     quarantined: int = 0
@@ -21,3 +23,12 @@ class Health(Struct, frozen=True, kw_only=True):
     engine_failures: int = 0
     store_bytes: int = 0
     free_bytes: int = 0
+
+    @property
+    def work(self) -> str | None:
+        """What is left to do, in words."""
+        parts = [
+            self.pending_cells and f"{self.pending_cells:,} cells wait to be learned again",
+            self.backlog and f"{self.backlog:,} messages wait in the inbox",
+        ]
+        return "; ".join(part for part in parts if isinstance(part, str)) or None

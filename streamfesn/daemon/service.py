@@ -4,25 +4,28 @@ import gc
 import logging
 import os
 import shutil
-import signal
-import socket
+import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 
-from streamfesn.daemon import memory, systemd
+from streamfesn.daemon import logs, memory, systemd
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.health import Health
 from streamfesn.daemon.http.server import serving
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeProcess
 from streamfesn.daemon.mqtt.outbox import Outbox
 from streamfesn.daemon.mqtt.reader import Reader
+from streamfesn.daemon.signals import Signals
+from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.database import is_disk_trouble
 from streamfesn.daemon.store.folder import locked, prepare
 from streamfesn.daemon.store.inbox import Inbox
+from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.daemon.view import View
 from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
+from streamfesn.engine.batch import Command
 
 log = logging.getLogger(__name__)
 
@@ -34,67 +37,41 @@ _DISK_RETRY = 1.0
 _SNAPSHOT_RETRY = 120.0  # each try fills the disk for a moment, and wears it
 
 
-def run(settings: Settings) -> None:
-    """Run until SIGTERM or SIGINT."""
-    folder = settings.daemon.folder
-    settings.broker.check_files()
-    os.umask(0o077)
-    topics = settings.broker.topics
-    filters = Reader(topics, settings.engine).subscriptions()
+def run(read_settings: Callable[[], Settings]) -> None:
+    """Run until SIGTERM or SIGINT. The settings are read again for each reload."""
     with ExitStack() as stack:
-        stop = stack.enter_context(closing(_StopSignal()))
-        lock = stack.enter_context(locked(folder))
-        prepare(folder)
-        view = View()
-        url = stack.enter_context(serving(view, settings.daemon.http_address))
-        log.info("state in %s; status page at %s", folder, url)
-        with closing(Inbox(folder)) as inbox:
-            client_id = settings.broker.client_id or inbox.get("client_id")
-        urgent = topics.response("")
-        orders = IntakeOrders(
-            settings.broker, client_id, filters, urgent, str(folder), settings.daemon.log_level
-        )
-        intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
-        worker = stack.enter_context(
-            closing(Worker(folder, settings.engine, topics, lambda: systemd.notify("WATCHDOG=1")))
-        )
-        with stop.at_once():
+        signals = stack.enter_context(closing(Signals()))
+        settings = read_settings()
+        logs.configure(settings.daemon.log_level)
+        settings.broker.check_files()
+        os.umask(0o077)
+        folder, view = settings.daemon.folder, View()
+        with signals.stopping_at_once(), view.progress.doing("checking the state"):
+            lock = stack.enter_context(locked(folder))
+            url = stack.enter_context(serving(view, settings.daemon.http_address))
+            log.info("state in %s; status page at %s", folder, url)
+            prepare(folder)
+            orders = _intake_orders(settings)
+            intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
+            with closing(Ledger(folder)) as ledger, suppress(OSError, sqlite3.OperationalError):
+                ledger.put("url", url)  # if the disk is full, the loop does it later
+            worker = Worker(
+                folder, settings.engine, settings.broker.topics, view.progress, lambda: read_settings().engine
+            )
+            stack.enter_context(closing(worker))
+            view.progress.task = "compiling the models"
             warm_up(settings.engine)
         gc.collect()
         gc.freeze()  # the collector need never again walk the imported modules
-        _Loop(settings, view, url, intake, worker, Outbox(settings, client_id, worker)).run(stop)
+        _Loop(settings, view, url, intake, worker, Outbox(settings, orders.client_id, worker)).run(signals)
 
 
-class _StopSignal:
-    """SIGTERM and SIGINT, as a flag and as a descriptor that wakes the loop."""
-
-    def __init__(self) -> None:
-        self.received = self._at_once = False
-        self._reader, self._writer = socket.socketpair()
-        self._writer.setblocking(False)
-        self.descriptor = self._reader.fileno()
-        signal.set_wakeup_fd(self._writer.fileno())
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._receive)
-
-    @contextmanager
-    def at_once(self) -> Iterator[None]:
-        """Within this, there is nothing to finish, so a stop need not wait for the loop."""
-        self._at_once = True
-        if self.received:
-            raise SystemExit
-        yield
-        self._at_once = False
-
-    def _receive(self, *_: object) -> None:
-        self.received = True
-        if self._at_once:
-            raise SystemExit
-
-    def close(self) -> None:
-        signal.set_wakeup_fd(-1)
-        self._reader.close()
-        self._writer.close()
+def _intake_orders(settings: Settings) -> IntakeOrders:
+    daemon, broker = settings.daemon, settings.broker
+    with closing(Inbox(daemon.folder)) as inbox:
+        client_id = broker.client_id or inbox.get("client_id")
+    filters, urgent = Reader(broker.topics, settings.engine).subscriptions(), broker.topics.response("")
+    return IntakeOrders(broker, client_id, filters, urgent, str(daemon.folder), daemon.log_level)
 
 
 class _Loop:
@@ -113,12 +90,12 @@ class _Loop:
         self._url = url
         self._ready = False
 
-    def run(self, stop: _StopSignal) -> None:
+    def run(self, signals: Signals) -> None:
         self._view.worker = self._worker
         systemd.notify("READY=1")  # even without a broker: that is shown, and no restart would mend it
         try:
-            while not stop.received:
-                self._turn(stop.descriptor)
+            while not signals.stop:
+                self._turn(signals)
         finally:
             systemd.notify("STOPPING=1")
             self._outbox.close()
@@ -126,18 +103,28 @@ class _Loop:
         self._write(self._worker.snapshot)
         log.info("stopped")
 
-    def _turn(self, stop: int) -> None:
+    def _turn(self, signals: Signals) -> None:
         now = time.monotonic()
+        if signals.reload:
+            signals.reload = False
+            if not self._write(self._order_a_reload):
+                signals.reload = True
         if self._has_work and now >= self._retry_at:
             self._retry_at = 0 if self._write(self._work) else now + _DISK_RETRY
             if now >= self._snapshot_at and self._worker.snapshot_is_due:
                 self._snapshot_at = 0 if self._write(self._worker.snapshot) else now + _SNAPSHOT_RETRY
         pause = min(self._outbox.send(), 0 if self._has_work and not self._retry_at else _REPORT_EVERY)
-        if self._intake.reports in self._outbox.poll(pause, [self._intake.reports, stop]):
+        readable = self._outbox.poll(pause, [self._intake.reports, signals.descriptor])
+        if signals.descriptor in readable:
+            signals.clear()
+        if self._intake.reports in readable:
             self._intake.listen()
             self._has_work = True
         if now >= self._report_at or self._ready != self._is_ready():
             self._keep_house(now)
+
+    def _order_a_reload(self) -> None:
+        self._worker.inbox.append(journal.encode(Command(time.time(), "reload", "")), messages=0)
 
     def _work(self) -> None:
         committed = self._worker.step()
@@ -166,8 +153,9 @@ class _Loop:
             log.info("ready")
         self._ready = health.ready
         self._view.report(health)
+        self._view.progress.note(health.work)
         if self._intake.responsive:
-            systemd.notify("WATCHDOG=1", f"STATUS={'; '.join(health.problems) or 'running'}")
+            systemd.notify("WATCHDOG=1", f"STATUS={'; '.join(health.problems) or health.work or 'running'}")
 
     def _note(self) -> None:
         ledger, lost = self._worker.ledger, self._intake.report.sessions_lost
@@ -207,6 +195,7 @@ class _Loop:
             report.refused and f"the broker refused a subscription to {', '.join(report.refused)}",
             outbox.is_refused and "the broker refuses what we publish",
             not self._intake.responsive and "intake has stalled",
+            *worker.troubles.values(),
         ]
         store_bytes = 0
         for path in self._folder.iterdir():
@@ -218,6 +207,7 @@ class _Loop:
             connected=report.subscribed and outbox.connected,
             disk_writable=disk_trouble is None,
             backlog=worker.inbox.backlog(worker.cursor),
+            pending_cells=worker.engine.pending,
             waiting_forecasts=outbox.waiting_forecasts,
             waiting_events=outbox.waiting_events,
             quarantined=worker.ledger.quarantine_size(),

@@ -2,26 +2,34 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from streamfesn.daemon.health import Health
+from streamfesn.daemon.progress import Progress
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.engine import Engine
 
+T = TypeVar("T")
+
 _STALL = 60.0  # seconds; the loop renews `health` every second, between batches
+_STALL_IN_A_TASK = 900.0  # a large snapshot on slow flash takes minutes
+_PROMPT = 1.0  # seconds that a scrape waits for the engine
 
 
 class NotReady(Exception):
-    """The state is still being loaded."""
+    """The state is still being loaded, or the engine is held for longer than the caller would wait."""
 
 
 class View:
     def __init__(self) -> None:
         self.worker: Worker | None = None
-        self.readers = threading.Lock()
+        self.progress = Progress()
+        self._readers = threading.Lock()  # they queue apart, so a crowd of them cannot starve the worker
+        self._last_read: dict[object, Any] = {}
         self.report(Health())
 
     def report(self, health: Health) -> None:
@@ -29,19 +37,32 @@ class View:
 
     @property
     def health(self) -> Health:
-        if self.worker is None or time.monotonic() - self._reported_at < _STALL:
-            return self._health
-        return msgspec.structs.replace(
-            self._health, problems=["processing has stalled", *self._health.problems]
-        )
+        health = replace(self._health, task=self.progress.task)
+        patience = _STALL_IN_A_TASK if health.task else _STALL
+        if self.worker is None or time.monotonic() - self._reported_at < patience:
+            return health
+        return replace(health, problems=["processing has stalled", *health.problems])
 
     @contextmanager
-    def engine(self) -> Iterator[Engine]:
+    def engine(self, patience: float = threading.TIMEOUT_MAX) -> Iterator[Engine]:
         """The engine between two batches. Messages wait meanwhile, so copy what is needed and leave."""
         if self.worker is None:
             raise NotReady
-        with (
-            self.readers,
-            self.worker.lock,
-        ):  # readers queue apart, so a crowd of them cannot starve the worker
+        start = time.monotonic()
+        with ExitStack() as held:
+            for lock in (self._readers, self.worker.lock):
+                if not lock.acquire(timeout=max(patience - (time.monotonic() - start), 0)):
+                    raise NotReady
+                held.callback(lock.release)
             yield self.worker.engine
+
+    def promptly(self, read: Callable[[Engine], T]) -> T:
+        """What `read` gives now; or what it gave last time, while the engine is held."""
+        try:
+            with self.engine(_PROMPT) as engine:
+                self._last_read[read] = read(engine)
+        except NotReady:
+            if read not in self._last_read:
+                raise
+        result: T = self._last_read[read]
+        return result

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import forecast_publications
-from streamfesn.engine.batch import Tick
+from streamfesn.engine.batch import Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.circuits import simulated_responses
@@ -40,4 +40,6 @@ def warm_up(settings: EngineSettings) -> None:
     correction = msgspec.json.encode([readings[-1] | {"value": readings[-1]["value"] * 1.1}])
     engine.apply(reader.read([Message(messages[0].topic, correction, now)]))
     engine.apply(Tick(now))
+    while engine.pending:
+        engine.apply(Work(now))
     forecast_publications(topics, engine.forecasts(DEFAULT_STREAM, np.arange(len(engine.stream(None).fleet))))

@@ -10,16 +10,19 @@ from pathlib import Path
 from streamfesn.daemon.backlog import Backlog
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import MqttSink
+from streamfesn.daemon.progress import Progress
 from streamfesn.daemon.rejections import RejectionSink
 from streamfesn.daemon.sink import Applied, Sink
 from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
-from streamfesn.engine.batch import Batch, Input, Tick
+from streamfesn.engine.batch import Batch, Command, Input, Reload, Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.events import CommandRefused
 from streamfesn.engine.settings import EngineSettings
+from streamfesn.errors import InputError
 from streamfesn.state import archive
+from streamfesn.state.fingerprint import fingerprint
 from streamfesn.wire.decode import Decoded, Rejection
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import Topics
@@ -29,7 +32,10 @@ log = logging.getLogger(__name__)
 _STEP = 0.1  # seconds of input, after which a step takes no further portion
 # A snapshot rewrites every cell, so it waits until a replay would take this long, or the journal is this big.
 _REPLAY_SECONDS, _JOURNAL_BYTES = 8.0, 128 << 20
+_SNAPSHOT_SHARE = 10  # times as long as a snapshot takes, the engine works between two of them
+_WORK_RETRY = 60.0  # seconds after a slice has failed
 _MOST_RECOVERIES = 40  # a portion: enough to single out a few messages that make the engine fail
+_FAULT = "it met a fault in streamfesn; the log has the details"
 
 
 class Worker:
@@ -42,7 +48,8 @@ class Worker:
         folder: Path,
         settings: EngineSettings,
         topics: Topics | None = None,
-        on_progress: Callable[[], None] = lambda: None,
+        progress: Progress | None = None,
+        reread: Callable[[], EngineSettings] | None = None,
     ) -> None:
         topics = topics or Topics()
         self.lock = threading.Lock()
@@ -50,28 +57,34 @@ class Worker:
         self.sinks: list[Sink] = [MqttSink(topics), RejectionSink()]
         self.cursor = self.ledger.cursor
         self.failures = 0
+        self.troubles: dict[str, str] = {}  # problems in a sentence, by the kind of batch that met them
         self._folder = folder
         self._settings = settings
         self._reader = Reader(topics, settings)
         self._backlog = Backlog(self.inbox, self.cursor, topics)
-        self._on_progress = on_progress
+        self._progress = progress or Progress()
+        self._reread = reread or (lambda: settings)
+        self._work_at = 0.0
+        self._snapshot_seconds = 0.0
         self._uncommitted: list[Applied] = []
+        self._refusal: str | None = None  # of the uncommitted command
         self._pruned_to = 0
         self._recover()
-        # The journal is replayed under the settings it was written under, so new ones need a snapshot.
-        if self.engine.settings != settings:
-            log.info("applying edited settings")
-            self.engine.reconfigure(settings)
-            self.snapshot()
-        elif self.ledger.snapshot is None:
+        # A journal is replayed by the settings and the code that wrote it, so new ones need a snapshot.
+        if self.engine.settings != settings or self.ledger.code != fingerprint():
+            if self.engine.settings != settings:
+                log.info("applying edited settings")
+            with self._progress.doing("applying the settings"):
+                self.engine.reconfigure(settings)
             self.snapshot()
         self.committed_batches = self.engine.batches
 
     def step(self) -> list[Applied] | None:
         """Do a moment's work, if there is any. If the disk refuses, this raises, and may be called again."""
-        if not self._uncommitted:
+        if not self._owes_a_commit:
             self._take_input()
-        return self._commit() if self._uncommitted or self._backlog.cursor != self.cursor else None
+            self._work()
+        return self._commit() if self._owes_a_commit else None
 
     def tick(self, now: float) -> None:
         """The next `step` commits it."""
@@ -90,43 +103,93 @@ class Worker:
     @property
     def snapshot_is_due(self) -> bool:
         room = min(_JOURNAL_BYTES, shutil.disk_usage(self._folder).free / 4)
-        return self._replay_seconds >= _REPLAY_SECONDS or self._journal_bytes > room
+        return (
+            self._replay_seconds >= max(_REPLAY_SECONDS, _SNAPSHOT_SHARE * self._snapshot_seconds)
+            or self._journal_bytes > room
+        )
 
     def snapshot(self) -> None:
         path = self._folder / f"snapshot-{self.engine.batches}.zip"
         if self._uncommitted or path == self.ledger.snapshot:
             return
-        archive.save(path, self.engine.state())
-        self.ledger.start_from(path)
-        self._replay_seconds, self._journal_bytes = 0.0, 0
-        self.ledger.drop_other_snapshots()
-        self.ledger.shrink()
+        start = time.monotonic()
+        with self._progress.doing("writing a snapshot"):
+            archive.save(path, self.engine.state())
+            self.ledger.start_from(path, fingerprint())
+            self._replay_seconds, self._journal_bytes = 0.0, 0
+            self.ledger.drop_other_snapshots()
+            self.ledger.shrink()
+        self._snapshot_seconds = time.monotonic() - start
 
     def close(self) -> None:
         self.ledger.close()
         self.inbox.close()
 
+    @property
+    def _owes_a_commit(self) -> bool:
+        return bool(self._uncommitted) or self._backlog.cursor != self.cursor
+
     def _recover(self) -> None:
         snapshot = self.ledger.snapshot
-        self.engine = Engine.from_state(archive.load(snapshot)) if snapshot else Engine(self._settings)
-        self._journal_bytes, start = 0, time.thread_time()
-        for body in self.ledger.journal():
-            self.engine.apply(journal.decode(body))
-            self._journal_bytes += len(body)
-        for applied in self._uncommitted:
-            self.engine.apply(applied.batch)
-        self._replay_seconds = time.thread_time() - start
+        with self._progress.doing("loading the snapshot"):
+            self.engine = Engine.from_state(archive.load(snapshot)) if snapshot else Engine(self._settings)
+            self._journal_bytes, start = 0, time.thread_time()
+            is_upgrade = self.ledger.code != fingerprint()
+            for count, body in enumerate(self.ledger.journal()):
+                batch = journal.decode(body)
+                # The journal's alerts were published already. They recur only if the cells are learned.
+                while is_upgrade and not count and self.engine.pending:
+                    self._progress.task = f"{self.engine.pending:,} cells wait to be learned again"
+                    self.engine.apply(Work(batch.now))
+                self._progress.task = f"replaying batch {count + 1:,} of the journal"
+                self.engine.apply(batch)
+                self._journal_bytes += len(body)
+            for applied in self._uncommitted:
+                self.engine.apply(applied.batch)
+            self._replay_seconds = time.thread_time() - start
 
     def _take_input(self) -> None:
         """The clock may cut input into batches, since the journal keeps the cuts."""
         deadline = time.monotonic() + _STEP
         while portion := self._backlog.take():
             if not isinstance(portion, list):
-                self._try(portion)
+                self._obey(portion)
                 return  # a command ends a step, so that the cursor names it
             self._digest(portion, give_up_at=self.failures + _MOST_RECOVERIES)
             if time.monotonic() > deadline:
                 return
+
+    def _obey(self, command: Command) -> None:
+        if command.action == "reload":
+            self._reload(command.now)
+        elif not self._try(command):
+            self._refusal = _FAULT
+        elif refusals := [e.reason for e in self._uncommitted[-1].events if isinstance(e, CommandRefused)]:
+            self._refusal = refusals[0]
+
+    def _reload(self, now: float) -> None:
+        try:
+            with self._progress.doing("reading the streams' files"):
+                settings = self.engine.settings.with_files_of(self._reread())
+        except (InputError, OSError) as error:
+            log.error("the reload is refused, and nothing has changed: %s", error)
+            self.troubles["reload"] = f"the last reload was refused: {error}"
+            self._refusal = str(error)
+        else:
+            if self._try(Reload(now, settings)):
+                log.info("reloaded")
+                self.troubles.pop("reload", None)
+            else:
+                self._refusal = _FAULT
+
+    def _work(self) -> None:
+        """One slice after each turn of input, so that neither waits long for the other."""
+        if self.engine.pending and time.monotonic() >= self._work_at:
+            if self._try(Work(time.time())):
+                self.troubles.pop("work", None)
+            else:
+                self._work_at = time.monotonic() + _WORK_RETRY
+                self.troubles["work"] = "cells cannot be learned again, by a fault in streamfesn"
 
     def _digest(self, messages: list[Message], give_up_at: int) -> None:
         """Apply `messages`. If the engine fails, halve them until the cause stands alone, and reject it."""
@@ -136,8 +199,7 @@ class Worker:
             self._digest(messages[: len(messages) // 2], give_up_at)
             self._digest(messages[len(messages) // 2 :], give_up_at)
         else:
-            reason = "it met a fault in streamfesn; the log has the details"
-            rejections = [Rejection(source, "internal", reason, None, 0) for source in range(len(messages))]
+            rejections = [Rejection(source, "internal", _FAULT, None, 0) for source in range(len(messages))]
             self._apply(Input(messages[-1].arrival, len(messages), Decoded({}, [], rejections)), messages)
 
     def _try(self, work: Batch | list[Message]) -> bool:
@@ -152,7 +214,6 @@ class Worker:
             self.failures += 1
             with self.lock:
                 self._recover()
-            self._on_progress()
             return False
         return True
 
@@ -172,11 +233,10 @@ class Worker:
                 size += len(body)
                 for sink in self.sinks:
                     sink.write(self.ledger, applied)
-                for event in applied.events:
-                    if isinstance(event, CommandRefused):
-                        self.ledger.refuse(cursor.entry, event.reason)
+            if self._refusal:
+                self.ledger.refuse(cursor.entry, self._refusal)
             self.ledger.cursor = cursor
-        committed, self._uncommitted = self._uncommitted, []
+        committed, self._uncommitted, self._refusal = self._uncommitted, [], None
         self.cursor, self.committed_batches = cursor, self.engine.batches
         self._journal_bytes += size
         return committed

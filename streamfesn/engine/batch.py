@@ -4,9 +4,10 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from streamfesn.engine.settings import EngineSettings
 from streamfesn.wire.decode import Decoded
 
-Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit"]
+Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit", "reload"]
 
 
 class Input(Struct, tag=True):
@@ -23,6 +24,19 @@ class Tick(Struct, tag=True):
     now: float
 
 
+class Work(Struct, tag=True):
+    """A turn for what input and settings have left pending. Counts bound it, so a replay does the same."""
+
+    now: float
+
+
+class Reload(Struct, tag=True):
+    """The settings, with what the streams' files now hold."""
+
+    now: float
+    settings: EngineSettings
+
+
 class Command(Struct, tag=True):
     """An operator's order. It comes through the state folder, never over the network."""
 
@@ -32,4 +46,4 @@ class Command(Struct, tag=True):
     stream: str | None = None
 
 
-Batch: TypeAlias = Input | Tick | Command
+Batch: TypeAlias = Input | Tick | Work | Reload | Command

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.engine.batch import Batch, Command, Input, Tick
+from streamfesn.engine.batch import Batch, Command, Input, Reload, Tick, Work
 from streamfesn.engine.events import AlertChanged, CommandRefused, Event, ForecastsChanged, ForecastsCleared
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stations import Stations
@@ -47,11 +47,21 @@ class Engine:
                 return self._take(batch)
             case Tick():
                 return self._tick(batch.now)
+            case Work():
+                return self._work(batch.now)
+            case Reload():
+                self._adopt(batch.settings)
+                return []
             case Command():
                 try:
                     return self._obey(batch)
                 except InputError as error:
                     return [CommandRefused(str(error))]
+
+    @property
+    def pending(self) -> int:
+        """How many cells wait for `Work`."""
+        return sum(stream.pending for stream in self.streams.values())
 
     def forecasts(self, name: str, rows: NDArray[np.int64]) -> StandingForecasts:
         """The forecasts of those of a stream's `rows` that have one."""
@@ -72,13 +82,16 @@ class Engine:
     def reconfigure(self, settings: EngineSettings) -> None:
         """Apply edited settings to all that has been learned."""
         self.batches += 1
+        self._adopt(settings)
+
+    def _adopt(self, settings: EngineSettings) -> None:
         self.settings = settings
         known = self._dormant | self.streams
         self.streams = {}
         for name, stream_settings in settings.streams.items():
             if name in known:
                 self.streams[name] = known.pop(name)
-                self.streams[name].reconfigure(stream_settings, self.batches)
+                self.streams[name].reconfigure(stream_settings)
             else:
                 self.streams[name] = Stream(name, stream_settings)
         self._dormant = known
@@ -141,6 +154,13 @@ class Engine:
                 events += _reset(stream, retired, now)
                 stream.forget(retired)
         return events
+
+    def _work(self, now: float) -> list[Event]:
+        """The stream with the least goes first, so that a few corrections never wait for a fleet."""
+        if not (waiting := [stream for stream in self.streams.values() if stream.pending]):
+            return []
+        stream = min(waiting, key=lambda stream: stream.pending)
+        return _outcome(stream, stream.work(self.batches, now))
 
     def _obey(self, command: Command) -> list[Event]:
         if command.action in Stations.ACTIONS:

@@ -1,6 +1,9 @@
 """What the engine needs to know: its streams and circuits."""
 
+from typing import Self
+
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
@@ -8,6 +11,8 @@ from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.topics import DEFAULT_STREAM
+
+FROM_FILES = ("capacities",)  # the settings of a stream that `reload` reads again
 
 
 class StreamSettings(Struct, frozen=True, kw_only=True):
@@ -35,3 +40,11 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.max_circuits < 0:
             raise InputError(f"max_circuits must not be negative, and is {self.max_circuits}")
+
+    def with_files_of(self, other: Self) -> Self:
+        streams = dict(self.streams)
+        for name in streams.keys() & other.streams.keys():
+            streams[name] = replace(
+                streams[name], **{key: getattr(other.streams[name], key) for key in FROM_FILES}
+            )
+        return replace(self, streams=streams)

@@ -114,8 +114,6 @@ class Stream:
         if not self.pending:
             return rows
         renewed = self.fleet.work()
-        while self.pending:  # until the engine gives pending work its own batches
-            renewed = np.union1d(renewed, self.fleet.work())
         return np.union1d(renewed, rows[~self.fleet.is_pending(rows)])
 
     def _taken(
@@ -146,9 +144,8 @@ class Stream:
         self.fleet.forget(rows)
         self._cells.reset(rows)
 
-    def reconfigure(self, settings: StreamSettings, batch: int) -> None:
+    def reconfigure(self, settings: StreamSettings) -> None:
         self.fleet = self.fleet.reconfigured(settings.forecast)
-        self._cells["changed"][self._settled(np.zeros(0, np.int64))] = batch
         self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
         self.alerts = self.alerts.reconfigured(settings.alerts)
         self.alerts.set_capacities(settings.capacities)

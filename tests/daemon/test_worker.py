@@ -45,7 +45,7 @@ def test_replay_after_a_crash_is_exact(tmp_path):
 
 def test_a_setting_edited_after_a_crash_loses_nothing(tmp_path):
     work(opened(tmp_path), singly(history(2, 100))).tidy()
-    edited = opened(tmp_path, forecast=ForecastSettings(horizon=48), feed=FeedSettings(value="other"))
+    edited = work(opened(tmp_path, forecast=ForecastSettings(horizon=48), feed=FeedSettings(value="other")))
     assert forecasts(edited).shape == (2, 48)
     assert len(edited.engine.stream(None).fleet.history(0)[0]) == 100
 

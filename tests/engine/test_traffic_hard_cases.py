@@ -349,9 +349,7 @@ def test_a_new_process_goes_on_as_an_unbroken_run(tmp_path, request):
 def test_an_edited_setting_applies_and_nothing_learned_is_lost(edit):
     traffic = steady(4, 4 * WEEK)
     rig, wanted = fed(traffic[:-1]), fed(traffic, **edit)
-    rig.engine.reconfigure(
-        EngineSettings(streams={"traffic": StreamSettings(forecast=ForecastSettings(**edit))})
-    )
+    rig.reconfigure(EngineSettings(streams={"traffic": StreamSettings(forecast=ForecastSettings(**edit))}))
     rig.traffic(readings(traffic[-1:], START + 3600 * (len(traffic) - 1)), arrival=NOW)
     for key in ("yhat", "lower", "upper"):
         made, want = rig.forecast("c0")[key], wanted.forecast("c0")[key]

@@ -7,7 +7,7 @@ import msgspec
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import MqttSink, forecast_publications
 from streamfesn.daemon.sink import Applied
-from streamfesn.engine.batch import Command, Tick
+from streamfesn.engine.batch import Command, Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.events import ForecastsChanged
 from streamfesn.engine.settings import EngineSettings, StreamSettings
@@ -77,7 +77,17 @@ class Rig:
     def outcomes(self):
         return +self.engine.stream(None).readings
 
+    def reconfigure(self, settings):
+        self.engine.reconfigure(settings)
+        self._apply(Work(NOW))
+
     def _apply(self, batch, messages=()):
+        events = self._publish(batch, messages)
+        while self.engine.pending:
+            events += self._publish(Work(batch.now), ())
+        return events
+
+    def _publish(self, batch, messages):
         events = self.engine.apply(batch)
         self.rejections += [event for event in events if isinstance(event, Rejection)]
         published = [*MqttSink(TOPICS).publications(Applied(self.engine.batches, batch, messages, events))]

@@ -47,7 +47,7 @@ class CellDetail(Cell):
         fleet = stream.fleet
         (cell,) = _cells(stream, [row])
         ts, value = fleet.history(row)
-        made = fleet.forecast([row])._asdict()
+        made = fleet.standing([row])._asdict()
         forecast = {key: [*map(figure, made[key][0].tolist())] for key in ("yhat", "lower", "upper")}
         return cls(
             *(cell.cell, cell.origin, cell.firing, cell.congestion, cell.error),
@@ -55,7 +55,7 @@ class CellDetail(Cell):
             level=fleet.settings.level,
             capacity=float(stream.alerts.capacities(fleet, np.array([row]))[0]),
             history={"ts": ts.tolist(), "value": value.tolist()},
-            forecast=None if cell.origin is None else forecast,
+            forecast=None if fleet.forecast_origins[row] < 0 else forecast,
         )
 
 

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from streamfesn.daemon.health import Health
 from streamfesn.daemon.view import NotReady, View
+from streamfesn.engine.engine import Engine
 from streamfesn.engine.stream import OUTCOMES
 from streamfesn.engine.summary import CircuitSummary, Ranking, StreamSummary, Summary
 
@@ -33,13 +34,15 @@ class _Scrape(Collector):
         yield from _process.collect()
         yield from _health(self._view.health)
         with suppress(NotReady):
-            with self._view.engine() as engine:
-                summary = Summary.of(engine)
-                rankings = {name: Ranking.of(stream, _RANKED) for name, stream in engine.streams.items()}
+            summary, rankings = self._view.promptly(_figures)
             yield from _messages(summary)
             yield from _streams(summary.streams)
             yield from _rankings(rankings)
             yield from _circuits(summary.circuits)
+
+
+def _figures(engine: Engine) -> tuple[Summary, dict[str, Ranking]]:
+    return Summary.of(engine), {name: Ranking.of(stream, _RANKED) for name, stream in engine.streams.items()}
 
 
 def _family(name: str, help: str, values: Any, *labels: str) -> Metric:
@@ -72,6 +75,7 @@ def _health(health: Health) -> Iterator[Metric]:
     yield _family("broker_connected", "1 while both connections to the broker are up.", health.connected)
     yield _family("disk_writable", "0 while the state folder refuses writes.", health.disk_writable)
     yield _family("backlog_messages", "Messages stored and not yet processed.", health.backlog)
+    yield _family("pending_cells", "Cells that wait to be learned again.", health.pending_cells)
     yield _family("outbox_messages", "Output that the broker has yet to confirm.", waiting, "kind")
     yield _family("quarantined_messages", "Rejected messages that can be retried.", health.quarantined)
     yield _family("published_total", "Output that the broker confirmed.", health.published, "kind")
@@ -82,7 +86,7 @@ def _health(health: Health) -> Iterator[Metric]:
     yield _family(
         "events_dropped_total", "Denied events that there was no room to keep.", health.dropped_events
     )
-    lost = None if health == Health() else health.sessions_lost  # a 0 while starting would read as a reset
+    lost = health.sessions_lost if health.store_bytes else None  # a 0 while starting would read as a reset
     yield _family("sessions_lost_total", "Times that the broker had forgotten our session.", lost)
     yield _family(
         "broker_dropped_total", "Messages that Mosquitto dropped, for any client.", health.broker_drops

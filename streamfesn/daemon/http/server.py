@@ -36,6 +36,10 @@ def _check(passed: bool, otherwise: str) -> Reply:
     )
 
 
+def _starting(view: View) -> str:
+    return f"starting: {task}" if (task := view.progress.task) else "starting"
+
+
 def route(view: View, path: str, query: dict[str, str]) -> Reply:
     health = view.health
     if path == "/":
@@ -44,7 +48,7 @@ def route(view: View, path: str, query: dict[str, str]) -> Reply:
     if path == "/healthz":
         return _check(not health.problems, "\n".join(health.problems))
     if path == "/readyz":
-        return _check(health.ready, "\n".join(health.problems) or "starting")
+        return _check(health.ready, "\n".join(health.problems) or _starting(view))
     if path == "/metrics":
         return Reply(metrics.scrape(view), CONTENT_TYPE_PLAIN_0_0_4)
     endpoint: Callable[[View, dict[str, str]], Any] | None = api.ENDPOINTS.get(path)
@@ -79,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             url = urlsplit(self.path)
             reply = route(self.server.view, url.path, dict(parse_qsl(url.query)))
         except NotReady:
-            reply = _check(False, "starting")
+            reply = _check(False, _starting(self.server.view))
         except InputError as error:
             status = HTTPStatus.NOT_FOUND if isinstance(error, api.NotFound) else HTTPStatus.BAD_REQUEST
             reply = Reply(f"{error}\n".encode(), status=status)

@@ -164,7 +164,7 @@ class Intake(Connection):
 
 
 def main() -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)  # the daemon stops us, in its own order
     os.set_blocking(sys.stdout.fileno(), False)
     if line := sys.stdin.buffer.readline():

@@ -192,6 +192,8 @@ class Database:
         except (sqlite3.DatabaseError, UnicodeError) as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_DAMAGE:
                 raise
+            if "user-defined function" in str(error):  # SQLite's word for a Ctrl-C within `checksum`
+                raise KeyboardInterrupt from None
             raise DamageError(self.path, error) from error
 
     def _bad_row(self, table: TableSchema) -> DamageError:

@@ -26,4 +26,6 @@ def values(table: TableSchema) -> str:
 
 
 def is_sound(table: TableSchema) -> str:
-    return next((f"{c} = checked(substr({c}, 5))" for c in _CHECKED if c in COLUMNS[table.name]), "1")
+    return next(
+        (f"{c} = checked(CAST(substr({c}, 5) AS BLOB))" for c in _CHECKED if c in COLUMNS[table.name]), "1"
+    )

@@ -77,14 +77,21 @@ class Ledger(Database):
         name = self.get("snapshot")
         return None if name is None else self.path.with_name(name)
 
+    @property
+    def code(self) -> str | None:
+        """The fingerprint of the code that wrote the snapshot and the journal."""
+        code: str | None = self.get("code")
+        return code
+
     def record(self, batch: bytes) -> None:
         self._db.execute("INSERT INTO journal (body) VALUES (?)", (batch,))
 
     def journal(self) -> Iterator[bytes]:
         return (body for _, body in self.select(JOURNAL, "ORDER BY id"))
 
-    def start_from(self, snapshot: Path) -> None:
+    def start_from(self, snapshot: Path, code: str) -> None:
         with self.transaction():
+            self.put("code", code)
             self.put("snapshot", snapshot.name)
             self._db.execute("DELETE FROM journal")
 

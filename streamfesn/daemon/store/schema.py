@@ -35,6 +35,6 @@ class TableSchema(NamedTuple):
 
     @property
     def _checksum(self) -> str:
-        """Text goes as bytes, since Python would cut it at a NUL."""
-        values = (f"CAST({n} AS BLOB)" if kind.startswith("TEXT") else n for n, kind in self.columns.items())
-        return f"checksum({', '.join(values)})"
+        """Text goes as bytes, since Python would cut it at a NUL, and fail if it were damaged."""
+        value = "CASE typeof({0}) WHEN 'text' THEN CAST('text' || {0} AS BLOB) ELSE {0} END"
+        return f"checksum({', '.join(map(value.format, self.columns))})"
