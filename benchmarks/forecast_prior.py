@@ -85,7 +85,7 @@ def lessons(networks, settings, known):
         history = History(0.0, None)
         history.open(np.arange(CELLS), [""] * CELLS)
         ts = np.repeat(start + 3600 * np.arange(HOURS), CELLS)
-        readings = np.tile(np.arange(CELLS), HOURS), ts, traffic.ravel()
+        readings = np.tile(np.arange(CELLS), HOURS), ts, traffic.ravel(), np.zeros(traffic.size, np.uint8)
         size = traffic.size
         history.admit(
             readings, NEVER, None, np.empty(size, np.uint8), np.empty(size, np.int64), np.empty(size, FRESH)

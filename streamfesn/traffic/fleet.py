@@ -90,7 +90,11 @@ class Fleet(Saveable):
         self._board.table.grow(len(self.names))
         self._learner.model.grow(len(self.names))
         self._history.open(self.rows(new), new)
+        self._named(self.rows(new), new)
         return self.rows(names)
+
+    def _named(self, rows: Array, names: Sequence[str]) -> None:
+        """These rows have got these names."""
 
     def learn(
         self, rows: ArrayLike, ts: ArrayLike, values: ArrayLike, forecasts: Array | None = None
@@ -106,19 +110,37 @@ class Fleet(Saveable):
         return self.take(*readings, forecasts=forecasts)
 
     def take(
-        self, rows: Array, ts: Array, values: Array, latest: int = NEVER, forecasts: Array | None = None
+        self,
+        rows: Array,
+        ts: Array,
+        values: Array,
+        latest: int = NEVER,
+        forecasts: Array | None = None,
+        hidden: Array | None = None,
     ) -> Learned:
-        """As `learn`, for checked arrays, and leaving long work `pending`. No true time is after `latest`."""
+        """As `learn`, for checked arrays, and leaving long work `pending`.
+
+        No true time is after `latest`. `hidden` has the reasons, if any, to keep each hour from the model.
+        """
+        if hidden is None:
+            hidden = np.zeros(len(ts), np.uint8)
+        elif hidden.any():
+            self._history.make_room_aside(rows[hidden > 0])
         if len(ts) < 2 or (ts[1:] >= ts[:-1]).all():
-            return self._take_in_order((rows, ts, values), latest, forecasts, None)
+            return self._take_in_order((rows, ts, values, hidden), latest, forecasts, None)
         order = np.argsort(ts // 3600, kind="stable")
-        learned = self._take_in_order((rows[order], ts[order], values[order]), latest, forecasts, order)
+        readings = rows[order], ts[order], values[order], hidden[order]
+        learned = self._take_in_order(readings, latest, forecasts, order)
         for column in learned[:3]:
             column[order] = column.copy()
         return learned
 
     def _take_in_order(
-        self, readings: tuple[Array, Array, Array], latest: int, every: Array | None, order: Array | None
+        self,
+        readings: tuple[Array, Array, Array, Array],
+        latest: int,
+        every: Array | None,
+        order: Array | None,
     ) -> Learned:
         history, model, size = self._history, self._learner.model, len(readings[0])
         outcome, changed = np.empty(size, np.uint8), np.empty(size, np.int64)
@@ -182,11 +204,11 @@ class Fleet(Saveable):
 
     def work(self) -> NDArray[np.int64]:
         """Do one slice of what is pending. Returns the rows whose forecast that renewed."""
-        return self._learner.work() if self.pending else NO_ROWS
+        return self._learner.work() if self._learner.pending else NO_ROWS
 
     def catch_up(self) -> None:
         while self.pending:
-            self._learner.work()
+            self.work()
 
     def forecast(self, rows: ArrayLike) -> Forecasts:
         """The forecasts from all that has been taken; NaN for a cell without a reading."""
@@ -216,7 +238,11 @@ class Fleet(Saveable):
 
     def history(self, row: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The times and values of a cell's kept hours, oldest first."""
-        return self._history.of(row)
+        return self._history.of(row)[:2]
+
+    def hidden(self, row: int) -> NDArray[np.uint8]:
+        """For each of those, the reasons for which it is not learned: see history.py."""
+        return self._history.of(row)[2]
 
     def cell_errors(self) -> tuple[Array, Array]:
         """Each row's running mean absolute error, and that of "same hour yesterday"; NaN if unknown."""
@@ -249,11 +275,27 @@ class Fleet(Saveable):
                 self.names[row] = ""
                 self._free.append(row)
 
-    def reconfigured(self, settings: ForecastSettings) -> "Fleet":
+    def rename(self, row: int, name: str) -> int:
+        """Carry a cell's past to `name`, and return its row. If that cell exists, its own hours stand."""
+        if not name or name == self.names[row]:
+            raise InputError("a cell needs a new name")
+        if (other := self.find(name)) is None:
+            self._rows[name] = self._rows.pop(self.names[row])
+            self.names[row] = name
+            return row
+        ts, values, hidden = self._history.of(row)
+        if len(ts) and self.origins[other] >= 0 and (ts[0] - self.origins[other]) % 3600:
+            raise InputError(f"the hours of {name!r} start at another minute")
+        lacking = ~np.isin(ts, self.history(other)[0])
+        self.take(np.full(lacking.sum(), other), ts[lacking], values[lacking], hidden=hidden[lacking])
+        self.forget([row])
+        return other
+
+    def reconfigured(self, settings: ForecastSettings) -> Self:
         """The fleet under other settings. It takes over this one's arrays, so use only the result."""
         if settings == self.settings:
             return self
-        fleet = Fleet(settings)
+        fleet = type(self)(settings)
         fleet._restore(self.state())
         if msgspec.structs.replace(self.settings, retire_days=settings.retire_days) != settings:
             fleet._history.postpone(np.flatnonzero(self.origins >= 0), NEW_FORECAST)

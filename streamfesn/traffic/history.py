@@ -2,6 +2,8 @@
 
 A reading far beyond both its cell and the fleet is a *leap*: the feed may be back after a break, or a clock
 may be wrong. Keeping it would push out the cell's history, so it is held until a second hour confirms it.
+
+An hour that is announced as off or as an event is *hidden*: its value is set aside, and the model finds none.
 """
 
 import zlib
@@ -12,7 +14,7 @@ import numpy as np
 from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.calendar import DAY, LAST_HOUR
+from streamfesn.traffic.calendar import DAY, LAST_HOUR, WEEK
 from streamfesn.traffic.outcome import Outcome, last_value_stands
 from streamfesn.traffic.watermark import WATERMARK, vote
 
@@ -25,6 +27,9 @@ NEVER = 2**62
 UNLEARNED = -1  # what the model holds of the cell is void
 NEW_FORECAST = NEVER - 1  # the cell is learned, but its forecast has to be made again
 UP_TO_DATE = NEVER
+
+MARKED, OFF, EVENT = 1, 2, 4  # the reasons to hide an hour: its reading says so, or a window of that kind
+ASIDE = np.dtype([("values", "f4", (KEPT_HOURS,)), ("reasons", "u1", (KEPT_HOURS,))])  # indexed as a ring
 
 FRESH = np.dtype(  # a reading that became its cell's newest hour
     [
@@ -45,6 +50,9 @@ BOOK = np.dtype(
         ("since", "i8"),
         ("leap_ts", "i8"),  # 0 if none is held
         ("leap_value", "f8"),
+        ("aside", "i4"),  # its ASIDE, counted from 1; 0 if the row never needed one
+        ("leap_hidden", "u2"),
+        ("group", "u2"),  # its hours are made from other rows', so they say nothing of the fleet's time
     ]
 )
 TALLY = np.dtype(
@@ -77,6 +85,7 @@ class History:
             origin=Column(np.int64, fill=-1),
             book=Column(BOOK),
         )
+        self._asides = Table(aside=Column(ASIDE))
         self.mark = np.zeros(1, WATERMARK)
         self.mark["hour"] = -1
         self.tally = np.zeros(1, TALLY)
@@ -95,23 +104,37 @@ class History:
         books = np.zeros(len(rows), BOOK)
         books["key"] = [zlib.crc32(name.encode(errors="replace")) for name in names]
         books["heard"], books["since"] = self.mark["moves"], UP_TO_DATE
+        books["aside"] = asides = self.table["book"]["aside"][rows]
+        self._asides.reset(asides[asides > 0] - 1)
         self.table["book"][rows] = books
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The rings, origins, books and asides, for kernels."""
+        return self.table["values"], self.table["origin"], self.table["book"], self._asides["aside"]
+
+    def make_room_aside(self, rows: Array) -> None:
+        """Ready these cells for hidden hours."""
+        asides = self.table["book"]["aside"]
+        rows = np.unique(rows[asides[rows] == 0])
+        asides[rows] = len(self._asides) + 1 + np.arange(len(rows))
+        self._asides.grow(len(self._asides) + len(rows))
 
     def admit(
         self,
-        readings: tuple[Array, Array, Array],
+        readings: tuple[Array, Array, Array, Array],
         latest: int,
         before: Admitted | None,
         outcome: Array,
         changed: Array,
         fresh: Array,
     ) -> Admitted:
-        """Take (rows, ts, values), going on from `before`, until the model has to be told of them.
+        """Take (rows, ts, values, reasons to hide), on from `before`, until the model has to be told.
 
         A held leap beyond the time `latest` came from a wrong clock, and is dropped.
         """
-        table, (done, count) = self.table, before[:2] if before else (0, 0)
-        kept = table["values"], table["origin"], table["book"], self.mark, self.tally
+        done, count = before[:2] if before else (0, 0)
+        kept = *self.arrays, self.mark, self.tally
         return Admitted(*_admit(*kept, *readings, latest, not before, done, count, outcome, changed, fresh))
 
     def postpone(self, rows: Array, since: Array | int) -> None:
@@ -127,18 +150,20 @@ class History:
         marks[rows] = UP_TO_DATE
 
     def at(self, rows: Array, hours: Array) -> Array:
-        """The values at these hours since 1970; NaN where none is kept."""
+        """The values at these hours since 1970; NaN where none is kept, or it is hidden."""
         age = self.table["origin"][rows] // 3600 - hours
         return np.where(
             (age >= 0) & (age < KEPT_HOURS), self.table["values"][rows, hours % KEPT_HOURS], np.nan
         )
 
-    def of(self, row: int) -> tuple[Array, Array]:
-        """The times and values that a cell has, oldest first."""
+    def of(self, row: int) -> tuple[Array, Array, Array]:
+        """The times and values that a cell has, oldest first, and the reasons for which each is hidden."""
         ts = self.table["origin"][row] - 3600 * np.arange(KEPT_HOURS - 1, -1, -1)
-        values = self.table["values"][row, ts // 3600 % KEPT_HOURS]
+        at, number = ts // 3600 % KEPT_HOURS, self.table["book"]["aside"][row]
+        aside = self._asides["aside"][number - 1] if number else np.zeros((), ASIDE)
+        values = np.where(aside["reasons"], aside["values"], self.table["values"][row])[at]
         present = ~np.isnan(values)
-        return ts[present], values[present].astype(np.float64)
+        return ts[present], values[present].astype(np.float64), aside["reasons"][at][present]
 
     def erase(self, rows: Array, ts: Array) -> Array:
         """Make these hours missing. Returns the rows that had any of them."""
@@ -147,9 +172,14 @@ class History:
         leaps = self.table["book"]["leap_ts"]
         leapt = rows[leaps[rows] == ts]
         leaps[leapt] = 0
-        kept = ~np.isnan(self.at(rows, ts // 3600)) & ((ts - self.table["origin"][rows]) % 3600 == 0)
-        rows, hours = rows[kept], ts[kept] // 3600
-        self.table["values"][rows, hours % KEPT_HOURS] = np.nan
+        age, odd = np.divmod(self.table["origin"][rows] - ts, 3600)
+        in_ring = (age >= 0) & (age < KEPT_HOURS) & (odd == 0)
+        rows, hours = rows[in_ring], ts[in_ring] // 3600
+        at, asides = hours % KEPT_HOURS, self.table["book"]["aside"][rows]
+        kept, reasons, own = ~np.isnan(self.at(rows, hours)), self._asides["aside"]["reasons"], asides > 0
+        kept[own] |= reasons[asides[own] - 1, at[own]] > 0
+        self.table["values"][rows, at], reasons[asides[own] - 1, at[own]] = np.nan, 0
+        rows, hours = rows[kept], hours[kept]
         changed = np.union1d(rows, leapt)
         self.postpone(changed, NEW_FORECAST)
         np.minimum.at(self.table["book"]["since"], rows, hours)
@@ -159,10 +189,11 @@ class History:
         return changed
 
     def state(self) -> State:
-        return {"table": self.table.state(), "mark": self.mark, "tally": self.tally}
+        return {"table": self.table.state(), "mark": self.mark, "tally": self.tally} | self._asides.state()
 
     def restore(self, state: State) -> None:
         self.table.restore(state["table"])
+        self._asides.restore(state)
         self.mark, self.tally = state["mark"], state["tally"]
 
 
@@ -174,16 +205,42 @@ def kept_value(ring: Array, origin: int, hour: int) -> float:
     )
 
 
+@step
+def hidden_reason(book: Record, asides: Array, origin: int, hour: int) -> int:
+    """Why the value at `hour` is hidden; 0 if it is not, or there is none."""
+    if book.aside and 0 <= hour <= origin < hour + KEPT_HOURS:
+        return int(asides[book.aside - 1].reasons[hour % KEPT_HOURS])
+    return 0
+
+
+@step
+def typical_value(ring: Array, origin: int, hour: int) -> float:
+    """The median of a cell's last three values at this hour of the week, else of the day, else at any."""
+    for period in (WEEK, DAY, 1):
+        count, total, low, high = 0, 0.0, np.inf, -np.inf
+        for then in range(origin - (origin - hour) % period, origin - KEPT_HOURS, -period):
+            value = kept_value(ring, origin, then)
+            if not np.isnan(value):
+                count, total, low, high = count + 1, total + value, min(low, value), max(high, value)
+                if count == 3:
+                    return float(min(max(total - low - high, low), high))
+        if count:
+            return total / count
+    return np.nan
+
+
 @kernel
 def _admit(
     rings: Array,
     origins: Array,
     books: Array,
+    asides: Array,
     marks: Array,
     tallies: Array,
     rows: Array,
     ts: Array,
     values: Array,
+    reasons: Array,
     latest: int,
     begins: bool,
     i: int,
@@ -196,7 +253,7 @@ def _admit(
     tally.calls += begins
     found, leaps = 0, False
     while i < len(rows) and found < len(fresh):
-        row, index, stamp, value = rows[i], i, ts[i], values[i]
+        row, index, stamp, value, hidden = rows[i], i, ts[i], values[i], reasons[i]
         if not 0 <= row < len(origins):
             raise IndexError("no such row")
         ring, book, origin, hour = rings[row], books[row], origins[row] // 3600, stamp // 3600
@@ -209,7 +266,7 @@ def _admit(
         held, leaping = book.leap_ts // 3600, mark.hour >= 0 and hour > max(origin, mark.hour) + LEAP
         is_leap = hour == held if held else leaping
         if held and not is_leap and hour >= held - (LEAP if leaping else 1):  # confirmed, so it goes first
-            index, stamp, hour, value = -1, book.leap_ts, held, book.leap_value
+            index, stamp, hour, value, hidden = -1, book.leap_ts, held, book.leap_value, book.leap_hidden
         if hour > origin:
             overdue = not is_leap and max(origin - DAY, UNLEARNED) < book.since <= hour - DAY
             if overdue or (found and is_leap != leaps):
@@ -218,10 +275,11 @@ def _admit(
 
         if is_leap:
             result = _hold(book, stamp, value)
+            book.leap_hidden = hidden
         elif hour <= origin - KEPT_HOURS:
             result = Outcome.TOO_OLD.value
         else:
-            result = last_value_stands(kept_value(ring, origin, hour), value)
+            result = _compare(ring, book, asides, origin, hour, value, hidden)
         if index < 0:
             book.leap_ts = 0
         else:
@@ -237,17 +295,18 @@ def _admit(
         if hour > origin:
             new = fresh[found]
             found += 1
-            new.index, new.row, new.ts, new.hour, new.value = index, row, stamp, hour, np.float32(value)
+            new.index, new.row, new.ts, new.hour = index, row, stamp, hour
+            new.value = np.nan if hidden else np.float32(value)
             new.yesterday = kept_value(ring, origin, hour - DAY)
         if is_leap:
             continue
-        _keep(ring, book, tally, origin, hour, value)
-        if result == Outcome.ACCEPTED.value:
+        _keep(ring, book, asides, tally, origin, hour, value, hidden)
+        if result == Outcome.ACCEPTED.value and not book.group:
             tally.accepted += 1
             tally.behind += hour < mark.hour - DAY
         if hour > origin:
             origins[row] = stamp
-            if index >= 0:
+            if index >= 0 and not book.group:
                 vote(mark, hour)
             if mark.hour >= tally.pause:
                 break
@@ -263,12 +322,31 @@ def _hold(book: Record, stamp: int, value: float) -> int:
 
 
 @step
-def _keep(ring: Array, book: Record, tally: Record, origin: int, hour: int, value: float) -> None:
+def _compare(
+    ring: Array, book: Record, asides: Array, origin: int, hour: int, value: float, hidden: int
+) -> int:
+    was_hidden = hidden_reason(book, asides, origin, hour)
+    standing = (
+        asides[book.aside - 1].values[hour % KEPT_HOURS] if was_hidden else kept_value(ring, origin, hour)
+    )
+    result = last_value_stands(standing, value)
+    return Outcome.CORRECTED.value if result == Outcome.DUPLICATE.value and hidden != was_hidden else result
+
+
+@step
+def _keep(
+    ring: Array, book: Record, asides: Array, tally: Record, origin: int, hour: int, value: float, hidden: int
+) -> None:
     if hour > origin:
         for skipped in range(max(origin + 1, hour - KEPT_HOURS), hour):
             ring[skipped % KEPT_HOURS] = np.nan
+            if book.aside:
+                asides[book.aside - 1].reasons[skipped % KEPT_HOURS] = 0
         book.previous = origin
     else:
         tally.pending += book.since == UP_TO_DATE
         book.since = min(book.since, hour)
-    ring[hour % KEPT_HOURS] = value
+    ring[hour % KEPT_HOURS] = np.nan if hidden else value
+    if book.aside:
+        aside = asides[book.aside - 1]
+        aside.values[hour % KEPT_HOURS], aside.reasons[hour % KEPT_HOURS] = value, hidden

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
-from streamfesn.traffic.history import BOOK, TALLY, UP_TO_DATE
+from streamfesn.traffic.history import ASIDE, BOOK, TALLY, UP_TO_DATE
 
 
 def fleet_from_format_1(state: State) -> State:
@@ -13,7 +13,12 @@ def fleet_from_format_1(state: State) -> State:
     table = history["table"] | {"book": _recast(history["table"]["book"], BOOK)}
     table["book"]["since"] = UP_TO_DATE
     return {key: state[key] for key in ("settings", "names", "free", "drift")} | {
-        "history": {"table": table, "mark": history["mark"], "tally": _recast(history["tally"], TALLY)},
+        "history": {
+            "table": table,
+            "aside": np.zeros(0, ASIDE),
+            "mark": history["mark"],
+            "tally": _recast(history["tally"], TALLY),
+        },
         "board": board | {"table": board["table"] | {"origin": table["origin"].copy()}},
         "reviewed": state["schedule"][2],
         "learned": {"fingerprint": None},

@@ -1,5 +1,6 @@
 """The published forecasts, and how they fare against the readings that follow."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -49,6 +50,7 @@ class Scoreboard:
         self.table = Table(
             origin=Column(np.int64, fill=-1), newest=forecast, audited=forecast, cell=Column(_CELL)
         )
+        self.adjust: Callable[[Array, Array], None] | None = None  # changes forecasts before they are kept
         self._sums = np.zeros((4, settings.horizon))
         self._days = np.zeros((4, 3))  # the last few, each as its number, its points and their error
         self._minimum = float(settings.minimum)
@@ -59,6 +61,8 @@ class Scoreboard:
         self, history: History, fresh: Array, forecasts: Array, expected: Array, surprise: Array
     ) -> None:
         """Score the `fresh` readings, then keep the `forecasts` made from them."""
+        if self.adjust:
+            self.adjust(fresh, forecasts)
         table, kept = self.table, history.table
         own = table["origin"], table["newest"], table["audited"], table["cell"], self._sums, self._days
         past = kept["values"], kept["origin"], kept["book"]
@@ -77,6 +81,12 @@ class Scoreboard:
         self._sums *= np.exp(-min(passed, _MEMORY) / max(_MEMORY, 3 * self._sums.shape[1]))
         day, points, error = self._days[(hour // DAY - 1) % len(self._days)]
         return float(error / points) if day == hour // DAY - 1 and points >= DAY / 2 else None
+
+    @property
+    def levels(self) -> Array:
+        """Each row's mean reading of late, above the minimum."""
+        levels: Array = self.table["cell"]["level"]
+        return levels
 
     def by_horizon(self, drifts: int) -> Scores:
         points = np.where(self._sums[_POINTS] > 0, self._sums[_POINTS], np.nan)

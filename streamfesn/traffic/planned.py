@@ -1,0 +1,262 @@
+"""A fleet that follows a plan: its groups are more rows, and its announced hours are not learned."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamfesn.compiled import Array
+from streamfesn.errors import InputError
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic import groups, windows
+from streamfesn.traffic.fleet import Fleet, Learned
+from streamfesn.traffic.history import EVENT, LARGEST, MARKED, NEVER, NEW_FORECAST, OFF
+from streamfesn.traffic.outcome import Outcome
+from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.settings import ForecastSettings
+
+_REVIEWED_AT_ONCE = 2000  # cells whose kept hours are held against edited windows in one slice
+_KEPT = np.isin(np.arange(len(Outcome)), (Outcome.ACCEPTED, Outcome.CORRECTED))
+
+
+class Hours(NamedTuple):
+    """Hours that the fleet has taken together, and what became of them."""
+
+    source: NDArray[np.int64] | None  # their places among the readings given; None for groups' hours
+    rows: NDArray[np.int64]
+    ts: NDArray[np.int64]
+    values: NDArray[np.float64]
+    hidden: NDArray[np.uint8]  # not 0 if the hour is announced, and so was neither learned nor scored
+    learned: Learned
+    forecasts: NDArray[np.float32] | None  # as from `Fleet.learn`, if wanted; NaN where none was made
+
+
+class PlannedFleet(Fleet):
+    """Readings go through `follow`. `take` and `learn` know nothing of the plan."""
+
+    def __init__(self, settings: ForecastSettings | None = None, plan: Plan | None = None) -> None:
+        super().__init__(settings)
+        self._cells = Table(
+            progress=Column(groups.PROGRESS),
+            factor=Column(np.float32, fill=1),  # of its past events
+            unreviewed=Column(np.bool_),  # its windows have changed since its kept hours came
+        )
+        self._unreviewed, self._groups_are_due = 0, False
+        self._index(Plan())
+        self.replan(plan or Plan())
+
+    def is_group(self, rows: Array) -> NDArray[np.bool_]:
+        return self._history.table["book"]["group"][rows] > 0
+
+    def is_off(self, rows: Array, ts: Array) -> NDArray[np.bool_]:
+        """Whether a window has these cells off at these times; a group is off if any of its cells is."""
+        off = self._windows.reasons(rows, ts) & OFF > 0
+        roster = self._groups.roster
+        for i in np.flatnonzero(roster.number[rows] >= 0).tolist() if self._windows else ():
+            members = roster.members[slice(*roster.bounds[roster.number[rows[i]] :][:2])]
+            members = members[members >= 0]
+            off[i] = self.is_off(members, np.full(len(members), ts[i])).any()
+        return off
+
+    def dropped_groups(self) -> NDArray[np.int64]:
+        """The rows of groups that the plan no longer has, for their owner to `forget`."""
+        return np.flatnonzero((self._history.table["book"]["group"] > 0) & (self._groups.roster.number < 0))
+
+    def check(self, plan: Plan) -> None:
+        settings = self.settings
+        if plan.groups and not plan.mean and (settings.maximum is not None or settings.minimum < 0):
+            raise InputError(
+                "groups are sums, which could lie outside `minimum` and `maximum`; "
+                'leave those out, or set rollup = "mean"'
+            )
+        for name in plan.groups:
+            if (row := self.find(name)) is not None and not self.is_group(np.array([row]))[0]:
+                raise InputError(f"the group {name!r} has the name of a cell")
+
+    def replan(self, plan: Plan) -> None:
+        """Follow another plan. It applies to the kept hours too, as `work` goes on."""
+        self.check(plan)
+        if plan == self.plan:
+            return
+        before, old_windows = self.plan, self._windows
+        self._index(plan)
+        rows = self.rows(list(plan.groups))
+        self._history.table["book"]["group"][rows] = True
+        edited = [
+            before.mean != plan.mean or before.groups.get(g) != cells for g, cells in plan.groups.items()
+        ]
+        self._restate(rows[np.array(edited, bool)])
+        self._review(self._windows.differ(old_windows, self.names))
+
+    def follow(
+        self,
+        rows: Array,
+        ts: Array,
+        values: Array,
+        off: Array | None = None,
+        latest: int = NEVER,
+        *,
+        with_forecasts: bool = False,
+        then: Callable[[Hours], None],
+    ) -> None:
+        """`take` readings of cells, of which some may be marked `off`, and the groups' hours that they make.
+
+        `then` is given each part as it is taken. `with_forecasts` does pending work first, as `learn` does.
+        """
+        order, cuts = np.arange(len(ts)), [0, len(ts)]
+        if self._groups or self._windows.has_events:  # an hour's groups and factors precede the next hour
+            order = np.argsort(ts // 3600, kind="stable")
+            cuts[1:1] = (np.flatnonzero(np.diff(ts[order] // 3600)) + 1).tolist()
+        hidden = self._windows.reasons(rows, ts)
+        if off is not None:
+            hidden |= off * np.uint8(MARKED)
+        for first, stop in pairwise(cuts):
+            some = order[first:stop] if self._groups or self._windows.has_events else np.s_[:]
+            if with_forecasts:
+                self.catch_up()
+            part = rows[some], ts[some], values[some], hidden[some]
+            then(hours := self._take_hours(order[some], *part, latest, with_forecasts))
+            self._note(hours)
+            if self._groups:
+                then(self._make_groups(with_forecasts))
+
+    def _take_hours(
+        self,
+        source: Array | None,
+        rows: Array,
+        ts: Array,
+        values: Array,
+        hidden: Array,
+        latest: int,
+        keep: bool,
+    ) -> Hours:
+        made = np.full((len(ts), 3, self.settings.horizon), np.nan, np.float32) if keep else None
+        learned = self.take(rows, ts, values, latest, made, hidden)
+        return Hours(source, rows, ts, values, hidden, learned, made)
+
+    def _note(self, hours: Hours) -> None:
+        if self._groups:
+            kept = _KEPT[hours.learned.outcome]
+            self._groups.touch(self._cells["progress"], hours.rows[kept], hours.ts[kept] // 3600)
+        if self._windows.has_events and len(rows := hours.rows[hours.hidden & EVENT > 0]):
+            windows.measure_events(*self._history.arrays, rows, self._cells["factor"])
+
+    def _make_groups(self, with_forecasts: bool) -> Hours:
+        schedule = self._windows.schedule(np.array([self.watermark]))
+        made, self._groups_are_due = self._groups.make(self._cells["progress"], schedule)
+        columns = made["row"].copy(), made["ts"].copy(), made["value"].copy(), made["hidden"].astype(np.uint8)
+        hours = self._take_hours(None, *columns, NEVER, with_forecasts)
+        hours.learned.surprise[made["doubtful"] > 0] = np.nan
+        return hours
+
+    @property
+    def pending(self) -> int:
+        return super().pending + self._unreviewed + self._groups_are_due
+
+    def work(self) -> NDArray[np.int64]:
+        if self._unreviewed:
+            self._apply_windows(np.flatnonzero(self._cells["unreviewed"])[:_REVIEWED_AT_ONCE])
+        elif self._groups_are_due:
+            changed = self._make_groups(with_forecasts=False).learned.changed
+            return changed[~self.is_pending(changed)]
+        return super().work() if not self._unreviewed and not self._groups_are_due else np.zeros(0, np.int64)
+
+    def _apply_windows(self, rows: Array) -> None:
+        history, cells = self._history, self._cells
+        cells["unreviewed"][rows] = False
+        self._unreviewed -= len(rows)
+        rows = rows[(self.origins[rows] >= 0) & ~self.is_group(rows)]
+        schedule = self._windows.schedule(self.origins[rows])
+        covered, since = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
+        windows.covers_history(schedule, self.origins, rows, covered)
+        history.make_room_aside(rows[covered])
+        windows.apply_to_history(schedule, *history.arrays, rows, since)
+        windows.measure_events(*history.arrays, rows, cells["factor"])
+        history.postpone(rows, np.minimum(since, NEW_FORECAST))
+        touched = self._groups.of(rows)
+        history.postpone(touched[self.origins[touched] >= 0], NEW_FORECAST)
+        self._restate(self._groups.of(rows[since < NEW_FORECAST]))
+
+    def _restate(self, rows: Array) -> None:
+        groups.restate(self._cells["progress"], rows, self._hour)
+        self._groups_are_due |= len(rows) > 0 and self._hour >= 0
+
+    def _review(self, rows: Array) -> None:
+        self._cells["unreviewed"][rows[self.origins[rows] >= 0]] = True
+        self._unreviewed = int(np.count_nonzero(self._cells["unreviewed"]))
+
+    def _scale(self, fresh: Array, forecasts: Array) -> None:
+        cells = self._cells["factor"], self._board.levels
+        bounds = float(self.settings.minimum), float(self.settings.maximum or LARGEST)
+        schedule = self._windows.schedule(fresh["ts"])
+        groups.scale_for_events(self._groups.roster, schedule, *cells, fresh, *bounds, forecasts)
+
+    def _index(self, plan: Plan) -> None:
+        self.plan = plan
+        self._windows = windows.Windows(plan, self.settings.timezone)
+        self._groups = groups.Groups(plan, self._history)
+        self._board.adjust = self._scale if self._windows.has_events else None
+        self._named(np.arange(len(self.names)), self.names)
+
+    def _named(self, rows: Array, names: Sequence[str]) -> None:
+        self._cells.grow(len(self.names))
+        self._windows.name(rows, list(names))
+        self._groups.name(rows, list(names))
+
+    def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
+        changed = super().erase(rows, ts)
+        self._restate(self._groups.of(changed))
+        return changed
+
+    def reset(self, rows: ArrayLike) -> None:
+        index = np.asarray(rows, np.int64)
+        planned = index[self._groups.roster.number[index] >= 0]
+        super().reset(index)
+        self._cells.reset(index)
+        self._history.table["book"]["group"][planned] = True
+        self._restate(np.union1d(planned, self._groups.of(index)))
+        self._review(index[:0])
+
+    def forget(self, rows: ArrayLike) -> None:
+        index = np.asarray(rows, np.int64)
+        if len(planned := index[self._groups.roster.number[index] >= 0]):
+            raise InputError(f"{self.names[planned[0]]!r} is a group; take it out of the groups file")
+        super().forget(index)
+        self._groups.leave(index)
+
+    def rename(self, row: int, name: str) -> int:
+        index, other = np.array([row]), self.find(name)
+        if self.is_group(np.array([row] if other is None else [row, other])).any():
+            raise InputError("a group is renamed in the groups file")
+        former = self._groups.of(index)
+        renamed = super().rename(row, name)
+        self._groups.leave(index)
+        index[0] = renamed
+        self._named(index, [name])
+        self._restate(former)
+        self._restate(self._groups.of(index))
+        self._review(index)
+        return renamed
+
+    def state(self) -> State:
+        planned = {"plan": msgspec.to_builtins(self.plan), "cells": self._cells.state()}
+        return super().state() | {"planned": planned | {"groups_are_due": self._groups_are_due}}
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        if planned := state.get("planned"):  # a plain fleet has none
+            self._cells.restore(planned["cells"])
+            self._groups_are_due = planned["groups_are_due"]
+        self._index(msgspec.convert(planned["plan"], Plan) if planned else Plan())
+        moved = state["settings"]["timezone"] != self.settings.timezone and self._windows
+        self._review(np.arange(len(self.names) if moved else 0))
+
+    def reconfigured(self, settings: ForecastSettings, plan: Plan | None = None) -> Self:
+        PlannedFleet(settings).check(plan or self.plan)
+        fleet = super().reconfigured(settings)
+        fleet.replan(plan or self.plan)
+        return fleet
