@@ -21,13 +21,13 @@ from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.fleet import Fleet, Outcome
+from streamfesn.traffic.rollup.grid import hour_start
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.times import seconds
 
 Features = Mapping[Any, Any]
 
 _HOUR = 3600
-_JITTER = 120  # seconds by which a collector may miss the hour
 _ROW = np.zeros(1, np.int64)
 _REFUSALS: dict[int, str] = {
     Outcome.INVALID: "is outside `minimum` and `maximum`, or its time is absurd",
@@ -125,10 +125,8 @@ class FESNForecaster(time_series.base.Forecaster[Features], Saveable):
             return None
         time = time.isoformat() if isinstance(time, datetime) else time
         ts = seconds(time if isinstance(time, str | int | float) else str(time), self._zone)
-        # The first reading sets the grid. Every zone's hours start on a quarter of a UTC hour.
-        grid = (ts + 450) // 900 * 900 if self._now is None else self._now
-        hour = grid + round((ts - grid) / _HOUR) * _HOUR
-        if self._now is not None and abs(ts - hour) > _JITTER:
+        hour = hour_start(ts)
+        if self._now is not None and (hour - self._now) % _HOUR:
             raise InputError(f"{time} is not a whole number of hours from the other readings")
         return hour
 

@@ -93,8 +93,10 @@ class Station:
             self._apply(id, board, label)
         return verdict
 
-    def label(self, id: str, label: str) -> str:
+    def label(self, id: str, label: str | None) -> str:
         """Take the truth about a board's newest response. Returns one of `LABEL_OUTCOMES`."""
+        if label is None:
+            raise InputError("the label must be some text or a number")
         board = self._boards.get(id)
         if board and label == board.label:
             return "duplicate"

@@ -24,7 +24,8 @@ Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Files or folders; - is standard input.")
 ]
 Encoding = Annotated[str | None, _text("NAME", "Text encoding, if not UTF-8: gbk, cp1252, utf-16...")]
-Channel = Annotated[str | None, _text("NAME", "Channel of a scope export or wrdata file; default: the last.")]
+Channel = Annotated[str | None, _text("NAME[,NAME]", "Channels to read as probes; default: all.")]
+LabelColumn = Annotated[str | None, _text("COLUMN", "Column of labels in a table of waveforms, such as 1.")]
 
 _TRAFFIC_FLAGS: dict[str, Any] = {
     "timezone": Annotated[

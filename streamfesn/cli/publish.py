@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName, as_the_stream_reads
-from streamfesn.cli._options import Channel, Files, traffic_flags
+from streamfesn.cli._options import Channel, Files, LabelColumn, traffic_flags
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
 
@@ -32,6 +32,7 @@ def command(
     ] = None,
     labels: Annotated[bool, typer.Option(help="Send waveforms with their labels, to be learned.")] = True,
     channel: Channel = None,
+    label: LabelColumn = None,
     config: Config = None,
     protocol: Protocol = None,
 ) -> None:
@@ -51,16 +52,16 @@ def command(
     settings = load_settings(config, broker=broker, protocol=protocol)
     topics = settings.broker.topics
     payloads: Iterator[bytes]
-    if circuit or holds_waveforms(files[0], options.encoding):
+    if holds_waveforms(files[0], options, circuit or channel or label):
         waves = [
             wave
             for file in files
-            for wave in read_waveforms(file, channel, options.encoding, lasting_ids=True)
+            for wave in read_waveforms(file, channel, options.encoding, label=label, lasting_ids=True)
         ]
         if not labels:
             waves = [msgspec.structs.replace(wave, label=None) for wave in waves]
         if dry_run:
-            rows = [(wave.id, wave.label, len(wave.samples), wave.rate_hz) for wave in waves]
+            rows = [(wave.id, wave.label, wave.by_probe.shape[1], wave.rate_hz) for wave in waves]
             write_csv(sys.stdout, ("id", "label", "samples", "rate_hz"), rows)
             return
         topic = topics.response(circuit or _circuit_of(files[0]))

@@ -6,9 +6,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from streamfesn.errors import InputError
+from streamfesn.files.numbers import Form, spelling_of
 
 # These patterns serve both `re` and polars, so they keep to the syntax that the two share.
 GAP = r"(?i)^(|nil|null|none|nan|-nan|n/?a|n\.a\.?|/0|-+|—|–|\?|\\n|#[a-z/0_]+[!?]?|#+|missing|无)$"
+INFINITY = r"(?i)^[-+−]?(∞|inf|infinity|ovld|overload|overrange)$"  # an instrument past its range
 _MONTH = r"[a-zäéû]{3,10}\.?"
 DATE = (
     r"(?:[a-z]{3,9},?\s+)??"  # a weekday
@@ -38,6 +40,11 @@ MONTHS = {start: number for number, starts in enumerate(_MONTH_STARTS, 1) for st
 MONTH_START = f"(?i)^({'|'.join(MONTHS)})"
 SERIAL_DAYS = (36526, 73051)  # the years 2000 to 2099, as a spreadsheet counts days
 
+
+class Ambiguous(InputError):
+    """The file could be read in two ways. Another file of the same history may settle it."""
+
+
 _NUMBER = re.compile(r"[-+−(]?(\d+([.,'’\s]\d+)*[.,]?|[.,]\d+)([eE][-+−]?\d+)?\s?[%)-]?")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-+|%|[mµμunk]?(s|secs?|seconds?|v|volts?|a|amps?|amperes?)|sequence|minutes?|min|none"
@@ -52,7 +59,10 @@ _remembered = functools.lru_cache(1 << 12)  # the head of a table is looked thro
 
 @_remembered
 def is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field) is not None and not has_date(field)
+    """A short number and one letter, such as 4G or 12A, is more likely a name."""
+    if _NUMBER.fullmatch(field):
+        return not has_date(field)
+    return spelling_of(field).form < Form.MISSING and not re.fullmatch(r"\d+[A-Za-z]|.*Hz", field)
 
 
 def is_gap(field: str) -> bool:
@@ -84,6 +94,10 @@ def may_count_time(field: str) -> bool:
     return epoch or SERIAL_DAYS[0] <= number < SERIAL_DAYS[1] or bool(re.match(COMPACT, field))
 
 
+def is_whole_epoch(field: str) -> bool:
+    return len(field) > 9 and field.isdecimal() and may_count_time(field) and int(field) % 60 == 0
+
+
 def is_clock(field: str) -> bool:
     return re.match(
         r"(?i)([上下]午\s?)?\d{1,2}([:h]\d\d|\s*[ap]\.?\s?m\.?$)", field
@@ -104,7 +118,7 @@ def mostly(flags: Iterable[bool]) -> bool:
 
 
 def tidy(name: str) -> str:
-    """One spelling for a name, however its accents and spaces were typed."""
+    """One spelling for a name, however its accents and spaces were typed, and whatever invisible pads it."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip(" \t\r\n\0\ufeff\u200b\u3000")
 
 

@@ -11,7 +11,7 @@ from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.traffic.reader import Table, read_history
 from streamfesn.files.waveforms.reader import waveform_files
-from streamfesn.files.waveforms.scope import Capture
+from streamfesn.files.waveforms.scope import ScopeExport
 from streamfesn.wire.encode import iso
 from streamfesn.wire.records import Readings
 
@@ -92,35 +92,37 @@ def _gaps(hours: Readings) -> dict[str, Any]:
     return {"count": len(at), "missing_hours": int(lengths.sum()), "longest": longest}
 
 
-def describe_waveforms(paths: Sequence[Path], channel: str | None, encoding: str | None) -> dict[str, Any]:
-    """All the files are counted, and the first waveform is shown."""
+def describe_waveforms(
+    paths: Sequence[Path], channel: str | None, encoding: str | None, label: str | None
+) -> dict[str, Any]:
+    """All the files are counted, and the first waveform's last probe is shown."""
     skips = Skips()
-    files = [file for path in paths for file in waveform_files(path, channel, encoding, skips)]
+    files = [file for path in paths for file in waveform_files(path, skips, channel, encoding, label)]
     waveforms = [waveform for file in files for waveform in file.waveforms]
     form, first = files[0].form, waveforms[0]
     found: dict[str, Any] = {
         "holds": "waveforms",
         "files": len(files),
-        "layout": "capture" if isinstance(form, Capture) else "table",
+        "layout": "capture" if isinstance(form, ScopeExport) else "table",
         "waveforms": len(waveforms),
         "labels": dict(Counter(waveform.label for waveform in waveforms if waveform.label)),
         "skipped": list(skips.by_reason.values()),
         "id": first.id,
+        "probes": form.probes,
     }
-    if not isinstance(form, Capture):
-        roles = {"id": form.id, "label": form.label, "rate_hz": form.rate}
-        columns: dict[str, Any] = {role: form.names[n] for role, n in roles.items() if n is not None}
-        used = {*form.samples, *roles.values()}
+    if not isinstance(form, ScopeExport):
+        columns: dict[str, Any] = {role: form.names[n] for role, n in form.roles.items()}
+        used = {*form.samples, *form.roles.values()}
         columns["samples"] = len(form.samples)
         columns["unused"] = [name for n, name in enumerate(form.names) if name and n not in used]
-        return found | {"columns": columns, "rate_hz": first.rate_hz, "samples": first.samples.tolist()}
-    found |= {"channels": form.channels, "channel": form.channel, "rate_hz": form.rate_hz}
+        return found | {"columns": columns, "rate_hz": first.rate_hz, "samples": first.by_probe[-1].tolist()}
+    found |= {"channels": form.channels, "channel": form.probes[-1], "rate_hz": form.rate_hz}
     if form.times is not None:
         found |= {"t0_s": _rounded(form.times[0]), "span_s": _rounded(form.times[-1] - form.times[0])}
         if form.rate_hz is None:
-            found["resampled"] = {"rate_hz": first.rate_hz, "count": len(first.samples)}
+            found["resampled"] = {"rate_hz": first.rate_hz, "count": first.by_probe.shape[1]}
             found["times_s"] = form.times.tolist()
-    return found | {"samples": form.samples.tolist()}
+    return found | {"samples": form.samples[-1].tolist()}
 
 
 def _rounded(seconds: float) -> float:

@@ -1,22 +1,13 @@
-"""Numbers as people write them: either decimal mark, thousands separators, percent signs, words for a gap.
+"""Numbers as people write them: either decimal mark, thousands separators, a prefix, a unit.
 
-Whether 1,234 is over a thousand depends on the file's other numbers. So each text is read with its lone mark
-as the decimal one, its form is noted, and `settled` scales it up once the whole file has shown its habit.
+Whether 1,234 is over a thousand depends on the file's other numbers. So a text is read with its lone mark
+as the decimal one, its `Form` is noted, and it is scaled up once the whole file has shown its habit.
 """
 
+import re
+from collections.abc import Collection
 from enum import IntEnum
-
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
-
-from streamfesn.errors import InputError
-from streamfesn.files.fields import GAP
-from streamfesn.files.sources.grids import as_text
-
-
-class Ambiguous(InputError):
-    """The file could be read in two ways. Another file of the same history may settle it."""
+from typing import NamedTuple
 
 
 class Form(IntEnum):
@@ -29,59 +20,97 @@ class Form(IntEnum):
     UNREADABLE = 6
 
 
-def parse_numbers(frame: pl.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
-    """The value and the `Form` of each field, as [rows, columns]. A value is NaN where there is no number."""
-    typed = all(dtype.is_numeric() for dtype in frame.dtypes)
-    texts = pl.concat(frame.cast(pl.Float64).get_columns() if typed else as_text(frame), rechunk=True)
-    values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    forms = np.zeros(len(texts), np.uint8)
-    if texts.dtype == pl.String:
-        forms[_matches(texts, r"\.")] = Form.POINT
-        forms[_matches(texts, r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$")] = Form.POINT_OR_GROUP
-    blank = np.isnan(values)
-    forms[blank] = Form.MISSING
-    if texts.dtype == pl.String and len(odd := np.flatnonzero(blank & texts.is_not_null().to_numpy())):
-        values[odd], forms[odd] = _parse_dressed(texts.gather(odd))
-    return values.reshape(frame.width, -1).T, forms.reshape(frame.width, -1).T
+class Unit(IntEnum):
+    NONE = 0
+    PERCENT = 1
+    PREFIX = 2  # 1.2k
+    MILLI_OR_MILLION = 3  # 1.2m, read as milli
+    BYTES = 4
+    BITS = 5
+    BYTES_A_SECOND = 6
+    BITS_A_SECOND = 7
+    A_SECOND = 8  # of anything else
+    OTHER = 9
 
 
-def _matches(texts: pl.Series, pattern: str) -> NDArray[np.bool_]:
-    return texts.str.contains(pattern).fill_null(False).to_numpy()
+class Spelling(NamedTuple):
+    """How to get a text's value: its digits, less the marks that group them, times the factor."""
+
+    form: Form
+    start: int = 0
+    length: int = 0
+    mark: str = "."
+    factor: float = 1.0
+    unit: Unit = Unit.NONE
 
 
-def _parse_dressed(texts: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
-    """Each step that few files need is taken only if some text needs it."""
-    if _matches(texts, r"[^0-9.,]").any():
-        texts = texts.str.normalize("NFKC").str.replace_all("−", "-").str.strip_chars(" \t\0%'")
-        texts = texts.str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", "-$1$2")  # as accountants write
-        grouped = _matches(texts, r"^-?\d{1,3}([ '’]\d{3})+([.,]\d+)?$")
-        texts = texts.str.replace_all("[ '’]", "").zip_with(pl.Series(grouped), texts)
-    forms = np.full(len(texts), Form.PLAIN, np.uint8)
-    forms[_matches(texts, r"\.")] = Form.POINT
-    forms[_matches(texts, ",")] = Form.COMMA
-    either = _matches(texts, r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$")
-    forms[either] += Form.POINT_OR_GROUP - Form.POINT
-    for pattern, separator, form in (
-        (r"^[-+]?[0-9]{1,3}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?$", ",", Form.POINT),
-        (r"^[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]*)?$", ".", Form.COMMA),
-    ):
-        grouped = _matches(texts, pattern) & ~either & ~_matches(texts, "^[-+]?0")
-        if grouped.any():
-            forms[grouped] = form
-            texts = texts.str.replace_all(separator, "", literal=True).zip_with(pl.Series(grouped), texts)
-    values = texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-    if len(bad := np.flatnonzero(np.isnan(values))):
-        forms[bad] = np.where(_matches(texts.gather(bad), GAP), Form.MISSING, Form.UNREADABLE)
-    return values, forms
+GROUPING = " '’"  # besides whichever of the point and the comma is not the decimal mark
+PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
+_LARGE = "kmgtp"  # before bytes and bits, which have no fractions, letter case says nothing
+_BARE = {"K": 1e3, "T": 1e12, "P": 1e15, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "万": 1e4, "亿": 1e8}
+_DRESSED = re.compile(
+    r"[\s']*(?P<before>[-+−(]?)(?P<digits>(?:\d[\d., '’]*|[.,]\d+)(?<![ '’])(?:[eE][-+]?\d+)?)"
+    r"\s*(?P<suffix>[%％]|[^\W\d][^\d()']*?)?(?P<after>[-)]?)[\s']*",
+)
+_DATA = re.compile(r"(?i)([kmgtp](i?))?(b|o|bytes?|bits?|octets?)(ps|/s|/sec)?")
+_OTHER = re.compile(
+    r"(V|A|W|s|Hz|Sa/s|S/s|[Ee]rl(?:angs?)?|dBm?|users?|UEs?)|pps|ops|(?:p|req|ops|packets)/s"
+)
+_FORMS = (  # the first that fits, with its decimal mark
+    (r"\d+", Form.PLAIN, "."),
+    (r"[1-9]\d{0,2}\.\d{3}", Form.POINT_OR_GROUP, "."),
+    (r"[1-9]\d{0,2},\d{3}", Form.COMMA_OR_GROUP, ","),
+    (r"\d{1,3}([ '’]\d{3})+", Form.PLAIN, "."),
+    (r"(\d*|\d{1,3}([ '’]\d{3})+)\.\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?", Form.POINT, "."),
+    (r"(\d*|\d{1,3}([ '’]\d{3})+),\d*|[1-9]\d{0,2}(\.\d{3})+(,\d*)?", Form.COMMA, ","),
+)
+_UNREADABLE = Spelling(Form.UNREADABLE)
 
 
-def shown_mark(forms: NDArray[np.uint8]) -> str | None:
-    """The decimal mark that these numbers prove: "point", "comma", "both", or None."""
-    point, comma = (forms == Form.POINT).any(), (forms == Form.COMMA).any()
+def spelling_of(text: str) -> Spelling:
+    """It is the same for texts that differ only in their digits from 1 to 9. `text` is in NFKC."""
+    if not (found := _DRESSED.fullmatch(text)) or not (suffix := _suffix(found["suffix"] or "")):
+        return _UNREADABLE
+    signs = found["before"] + found["after"]
+    if signs not in ("", "+", "-", "−", "()"):  # accountants write (5) and 5-
+        return _UNREADABLE
+    mantissa, exponent, _ = found["digits"].lower().partition("e")
+    for pattern, form, mark in _FORMS:
+        if re.fullmatch(pattern, mantissa, re.ASCII) and not (exponent and form > Form.COMMA):
+            factor = suffix[0] if signs in ("", "+") else -suffix[0]
+            return Spelling(form, found.start("digits"), len(found["digits"]), mark, factor, suffix[1])
+    return _UNREADABLE
+
+
+def _suffix(text: str) -> tuple[float, Unit] | None:
+    if text in ("", "%", "％"):
+        return 1.0, Unit.PERCENT if text else Unit.NONE
+    if factor := PREFIXES.get(text) or _BARE.get(text):
+        return factor, Unit.MILLI_OR_MILLION if text == "m" else Unit.PREFIX
+    if data := _DATA.fullmatch(text):
+        prefix, binary, name, rate = data.groups()
+        bits = name.lower().startswith("bit") or name == "b"
+        power = _LARGE.index(prefix[0].lower()) + 1 if prefix else 0
+        return (1024.0 if binary else 1000.0) ** power, Unit(Unit.BYTES + bits + 2 * bool(rate))
+    for prefix in ("", text[0]):
+        factor = (PREFIXES.get(prefix) or _BARE.get(prefix)) if prefix else 1.0
+        if factor and (other := _OTHER.fullmatch(text.removeprefix(prefix))):
+            return factor, Unit.OTHER if other[1] else Unit.A_SECOND
+    return None
+
+
+def value_of(text: str, spelling: Spelling) -> float:
+    digits = text[spelling.start : spelling.start + spelling.length]
+    grouping = GROUPING + ".,".replace(spelling.mark, "")
+    return float(digits.translate(dict.fromkeys(map(ord, grouping))).replace(",", ".")) * spelling.factor
+
+
+def shown_mark(forms: Collection[int]) -> str | None:
+    """The decimal mark that numbers of these forms prove: "point", "comma", "both", or None."""
+    point, comma = Form.POINT in forms, Form.COMMA in forms
     return "both" if point and comma else "point" if point else "comma" if comma else None
 
 
-def settled(values: NDArray[np.float64], forms: NDArray[np.uint8], mark: str) -> None:
-    """Read the doubtful numbers by this decimal mark, in place."""
-    grouped = forms == (Form.COMMA_OR_GROUP if mark == "point" else Form.POINT_OR_GROUP)
-    values[grouped] = np.round(values[grouped] * 1000)
+def grouped_form(mark: str) -> Form:
+    """The doubtful form that this decimal mark makes a thousand times as large."""
+    return Form.COMMA_OR_GROUP if mark == "point" else Form.POINT_OR_GROUP

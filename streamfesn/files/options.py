@@ -22,6 +22,11 @@ class FileOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     sheet: str | None = None
     minimum: float = 0.0  # lower values are skipped
 
+    def traffic_flags(self) -> list[str]:
+        """Those given that only traffic has a use for."""
+        names = ("cell", "time", "value", "time_format", "rollup", "period", "stamp", "sheet")
+        return [f"--{name.replace('_', '-')}" for name in names if getattr(self, name)]
+
     def __post_init__(self) -> None:
         try:
             ZoneInfo(self.timezone)

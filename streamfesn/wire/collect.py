@@ -35,6 +35,11 @@ class Arrivals(Struct):
     capacity: NDArray[np.float64]  # NaN if none
     source: NDArray[np.int32]  # index of the message
     whole: NDArray[np.bool_]  # it says that it is a whole hour from `ts`, whatever the stream's feed is like
+    off: NDArray[np.bool_] = msgspec.field(default_factory=lambda: np.zeros(0, np.bool_))  # switched off
+
+    def __post_init__(self) -> None:
+        if not len(self.off):
+            self.off = np.zeros(len(self.whole), np.bool_)
 
 
 class StreamRules(NamedTuple):
@@ -49,6 +54,7 @@ class _Single(Struct, forbid_unknown_fields=True, gc=False):
     value: float | None
     capacity: float | None = None
     hourly: bool = False
+    off: bool = False
 
 
 class _Batched(_Single, kw_only=True):
@@ -83,6 +89,7 @@ class Collector:
         self._capacities: list[float | None] = []
         self._sources: list[int] = []
         self._whole: list[bool] = []
+        self._off: list[bool] = []
 
     def add_own(self, source: int, message: Message, cell: str | None) -> None:
         """A message on the stream's own topics. The two documented layouts take a short cut."""
@@ -93,7 +100,9 @@ class Collector:
             else:
                 one = _decode_single(message.payload)
                 name = payloads.name_of(cell, "cell")
-                self._append(source, name, self._seconds[one.ts], one.value, one.capacity, one.hourly)
+                self._append(
+                    source, name, self._seconds[one.ts], one.value, one.capacity, one.hourly, one.off
+                )
         except (ValueError, msgspec.DecodeError):
             self.add(source, message, () if cell is None else (cell,), own=True)
 
@@ -109,11 +118,12 @@ class Collector:
                 if record.fault:
                     raise RefusedError("malformed", record.fault)
                 cell = payloads.name_of(self._cell(record, message.topic, wildcards, own), "cell")
-                value = self._value(record, numeric, own)
+                off = record.fields.get("off") is True
+                value = self._value(record, numeric, own, off)
                 ts = self._time(record, message, own)
                 capacity = record.fields.get("capacity")
                 capacity = capacity if type(capacity) in (int, float) else None
-                self._append(source, cell, ts, value, capacity, record.fields.get("hourly") is True)
+                self._append(source, cell, ts, value, capacity, record.fields.get("hourly") is True, off)
             except RefusedError as error:
                 self._refuse(source, error)
         return None
@@ -122,7 +132,8 @@ class Collector:
         """The readings whose dates and values are possible. `arrivals` is by message."""
         source, ts = np.array(self._sources, np.int32), np.array(self._ts, np.int64)
         value, capacity = np.array(self._values, np.float64), np.array(self._capacities, np.float64)
-        arrival, names, whole = arrivals[source], self._names, np.array(self._whole, np.bool_)
+        arrival, names = arrivals[source], self._names
+        whole, off = np.array(self._whole, np.bool_), np.array(self._off, np.bool_)
         capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
         wild = (ts < EARLIEST_TS) | (ts > arrival + MAX_AHEAD_SECONDS)
         bad = wild | (value < self._stream.minimum) | (value > self._stream.maximum)
@@ -131,15 +142,23 @@ class Collector:
                 self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
             good = np.flatnonzero(~bad)
             source, ts, value, capacity = source[good], ts[good], value[good], capacity[good]
-            arrival, names, whole = arrival[good], [names[i] for i in good.tolist()], whole[good]
+            arrival, whole, off = arrival[good], whole[good], off[good]
+            names = [names[i] for i in good.tolist()]
         distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
         if len(distinct) < len(names):
             index = {name: i for i, name in enumerate(distinct)}
             cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
-        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source, whole)
+        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source, whole, off)
 
     def _append(
-        self, source: int, cell: str, ts: int, value: float | None, capacity: float | None, whole: bool
+        self,
+        source: int,
+        cell: str,
+        ts: int,
+        value: float | None,
+        capacity: float | None,
+        whole: bool,
+        off: bool,
     ) -> None:
         self._names.append(cell)
         self._ts.append(ts)
@@ -147,6 +166,7 @@ class Collector:
         self._capacities.append(capacity)
         self._sources.append(source)
         self._whole.append(whole)
+        self._off.append(off)
 
     def _add_batch(self, source: int, batch: list[_Batched]) -> None:
         payloads.check_batch(len(batch))
@@ -159,6 +179,7 @@ class Collector:
         self._capacities += [one.capacity for one in batch]
         self._sources += [source] * len(batch)
         self._whole += [one.hourly for one in batch]
+        self._off += [one.off for one in batch]
 
     def _cell(self, record: Record, topic: str, wildcards: Sequence[str], own: bool) -> object:
         setting = self._stream.feed.cell
@@ -181,20 +202,24 @@ class Collector:
             raise _lacking("cell", record, setting)
         return candidates[0]
 
-    def _value(self, record: Record, numeric: set[str], own: bool) -> float | None:
+    def _value(self, record: Record, numeric: set[str], own: bool, off: bool) -> float | None:
+        """A cell that is switched off need give no value."""
         setting = self._stream.feed.value
         if record.on_arrival and record.tags is None:
             value = record.fields["value"]
         elif record.tags is not None:  # a metric leaves out the field of a missing value
-            if setting is None and "value" not in numeric and len(numeric) != 1:
+            if setting is None and "value" not in numeric and len(numeric) != 1 and (numeric or not off):
                 raise _lacking("value", Record(dict.fromkeys(sorted(numeric)[:12]) or record.fields), None)
-            value = record.fields.get(setting or ("value" if "value" in numeric else min(numeric)))
+            value = record.fields.get(
+                setting or ("value" if "value" in numeric else min(numeric, default=""))
+            )
         else:
             value = _ABSENT if setting is None else _named(record, setting)
             if value is _ABSENT and (own or setting is None):
                 value = _usual(record, ("value",))
-            if value is _ABSENT:
+            if value is _ABSENT and not off:
                 raise _lacking("value", record, setting)
+            value = None if value is _ABSENT else value
         if value is not None and type(value) not in (int, float):
             raise RefusedError("value", f"the value {value!r:.60} is not a number")
         return None if value is None else float(value)

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 from zoneinfo import ZoneInfo
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -13,10 +11,11 @@ from streamfesn.wire import payloads
 from streamfesn.wire.collect import Arrivals, Collector, StreamRules
 from streamfesn.wire.encode import Bounds
 from streamfesn.wire.feed import FeedSettings
-from streamfesn.wire.limits import MAX_SAMPLES, MAX_VALUE
+from streamfesn.wire.limits import MAX_VALUE
 from streamfesn.wire.message import Message
 from streamfesn.wire.payloads import RefusedError, name_of
 from streamfesn.wire.records import Waveform
+from streamfesn.wire.responses import read_label, read_response
 from streamfesn.wire.topics import Topics, broadest, filter_pattern, unescape
 
 __all__ = ["KINDS", "Arrivals", "Decoded", "Decoder", "Label", "Rejection", "Response"]
@@ -33,8 +32,9 @@ class Response(Struct, tag=True):
 class Label(Struct, tag=True):
     circuit: str
     id: str
-    label: str
+    label: str | None  # None withdraws it
     source: int
+    test: int | None = None
 
 
 class Rejection(Struct):
@@ -45,23 +45,13 @@ class Rejection(Struct):
     reason: str
     stream: str | None  # None unless it is traffic
     readings: int  # how many traffic readings it stands for; an unreadable traffic message counts as 1
+    id: str | None = None  # of a response, if that much could be read
 
 
 class Decoded(Struct):
     traffic: dict[str, Arrivals]  # only the streams that have readings
     circuits: list[Response | Label]  # in order of arrival
     rejections: list[Rejection]
-
-
-class _Response(Struct, forbid_unknown_fields=True):
-    id: str | int
-    samples: list[float | None]
-    rate_hz: float | None = None
-    label: str | int | None = None
-
-
-_decode_response = msgspec.json.Decoder(_Response).decode
-_SAMPLE_TYPES = {int, float, type(None)}
 
 
 class Decoder:
@@ -99,7 +89,7 @@ class Decoder:
         rejections: dict[tuple[int, str | None, str], Rejection] = {}
 
         def refuse(stream: str | None, source: int, error: RefusedError) -> None:
-            first = Rejection(source, error.kind, str(error), stream, 0)
+            first = Rejection(source, error.kind, str(error), stream, 0, error.id)
             rejection = rejections.setdefault((source, stream, error.kind), first)
             rejection.readings += 0 if stream is None else error.readings
 
@@ -150,46 +140,13 @@ class Decoder:
             payloads.check_size(message.payload)
         if topic.startswith(self._responses):
             circuit = name_of(unescape(topic.removeprefix(self._responses)), "circuit")
-            return Response(circuit, _waveform(message.payload), source)
+            return Response(circuit, read_response(message.payload), source)
         if topic.startswith(self._labels):
             circuit = name_of(unescape(topic.removeprefix(self._labels)), "circuit")
-            fields = _object(message.payload, "id", "label")
-            return Label(circuit, name_of(fields["id"], "id"), name_of(fields["label"], "label"), source)
+            id, label, test = read_label(message.payload)
+            return Label(circuit, id, label, source, test)
         if f"{topic}/" in (self._responses, self._labels):
             raise RefusedError("topic", f"the topic lacks a circuit's name: use {topic}/<circuit>")
         if self._topics.is_output(topic):
             return None  # a user's filter matches it
         raise RefusedError("topic", f"no stream listens on {topic!r:.200}")
-
-
-def _object(payload: bytes, *required: str) -> dict[str, Any]:
-    fields, *more = payloads.documents(payload)
-    if more or not isinstance(fields, dict):
-        raise RefusedError("malformed", f"the payload must be one JSON object, with {' and '.join(required)}")
-    for key in required:
-        if key not in fields:
-            raise RefusedError("field", f"the payload has no {key!r}")
-    return fields
-
-
-def _waveform(payload: bytes) -> Waveform:
-    """A sample that is null or not finite is kept, for the classifier to call the capture bad."""
-    try:
-        fields = msgspec.structs.asdict(_decode_response(payload))
-    except (ValueError, msgspec.DecodeError):
-        fields = _object(payload, "id", "samples")
-        if not isinstance(fields["samples"], list) or {*map(type, fields["samples"])} - _SAMPLE_TYPES:
-            raise RefusedError("value", "samples must be a flat array of numbers") from None
-    samples, rate_hz, label = fields["samples"], fields.get("rate_hz"), fields.get("label")
-    if len(samples) > MAX_SAMPLES:
-        raise RefusedError("limit", f"{len(samples):,} samples in a waveform; the limit is {MAX_SAMPLES:,}")
-    if not samples:
-        raise RefusedError("value", "samples is empty")
-    if rate_hz is not None and not (type(rate_hz) in (int, float) and 0 < rate_hz <= MAX_VALUE):
-        raise RefusedError("value", f"rate_hz must be a positive number, not {rate_hz!r:.60}")
-    return Waveform(
-        name_of(fields["id"], "id"),
-        np.array(samples, np.float64),
-        None if rate_hz is None else float(rate_hz),
-        None if label in (None, "") else name_of(label, "label"),
-    )

@@ -34,5 +34,11 @@ def readings_payload(readings: Readings) -> bytes:
 
 
 def response_payload(waveform: Waveform) -> bytes:
-    fields = msgspec.structs.asdict(waveform) | {"samples": waveform.samples.tolist()}
+    probes = waveform.by_probe.tolist()
+    fields = msgspec.structs.asdict(waveform) | {
+        "samples": dict(zip(waveform.probes, probes, strict=True)) if waveform.probes else probes[0],
+        "probes": None,
+        "meta": waveform.meta and msgspec.Raw(waveform.meta),
+        "simulated": waveform.simulated or None,
+    }
     return _encode({key: value for key, value in fields.items() if value is not None})

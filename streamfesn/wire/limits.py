@@ -5,6 +5,8 @@ MAX_NESTING = 16  # a Telegraf batch has four levels
 MAX_BATCH = 250_000  # readings in a message: the largest networks' cells, all at once
 MAX_ITEMS = 3_000_000  # fields and array elements in a message, which bounds the memory to parse it
 MAX_SAMPLES = 1_000_000  # in a waveform: an oscilloscope's deep record
+MAX_PROBES = 64  # in a response: a switch matrix's worth
+MAX_META_BYTES = 4096  # it is kept with every test
 MAX_NAME_LENGTH = 256  # characters in a cell, circuit, id or label; a 3GPP distinguished name fits
 
 EARLIEST_TS = 946_684_800  # 2000-01-01: anything older is an unset clock or a wrong unit

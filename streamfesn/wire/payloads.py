@@ -18,6 +18,7 @@ class RefusedError(InputError):
         super().__init__(reason)
         self.kind = kind
         self.readings = readings
+        self.id: str | None = None  # of a response, if that much could be read
 
 
 class Record(Struct, gc=False):
@@ -32,6 +33,7 @@ class Record(Struct, gc=False):
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_MOST_SHARED = 64  # fields beside an array of readings: more are no header
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Python's own parser, because it reads NaN, Infinity and 1e999: one of those must not spoil a batch.
 _JSON = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 40 else float(digits))
@@ -44,6 +46,7 @@ _FIELD = rf'({_KEY})=("(?:[^"\\]++|\\.)*+"|[^ ,"]++)'
 _LINE = re.compile(
     rf"(?:[^\\ ,]++|\\.)++(?P<tags>(?:,{_TAG})*+) ++(?P<fields>{_FIELD}(?:,{_FIELD})*+)(?: ++(?P<time>\S++))?"
 )
+_METRIC_LINE = re.compile(r'(?:(?<==)"(?:[^"\\]++|\\.)*+"(?![^\s,])|[^\n"]++|")++')  # a string may span lines
 _TAGS, _FIELDS, _ESCAPED = re.compile("," + _TAG), re.compile(_FIELD), re.compile(r'\\([ ,="\\])')
 
 
@@ -111,39 +114,61 @@ def records(payload: bytes) -> list[Record]:
     if _NUMBER.fullmatch(text) or text == "null":
         return [Record({"value": None if text == "null" else float(text)}, on_arrival=True)]
     if text[0] not in "[{":
-        return [_metric(line) for line in _lines(text) if not line.startswith("#")] or [_metric(text)]
-    batches = [_unwrapped(document) for document in documents(payload)]
+        return [_metric(line) for line in _lines(text, _METRIC_LINE) if not line.startswith("#")] or [
+            _metric(text)
+        ]
+    batches = [unwrapped(document) for document in documents(payload)]
     check_batch(sum(len(items) for items, _ in batches))
-    return [_record(item, shared) for items, shared in batches for item in items]
+    return [_record(item) for batch in batches for item in merged(*batch)]
 
 
 def _text(payload: bytes) -> str:
     return payload.decode("utf-8-sig", "surrogateescape").strip()  # a stray byte spoils only its own name
 
 
-def _lines(text: str) -> list[str]:
+def _lines(text: str, line: re.Pattern[str] = re.compile(".+")) -> list[str]:
     check_batch(text.count("\n") + 1)
-    return [stripped for line in text.split("\n") if (stripped := line.strip())]
+    return list(filter(None, map(str.strip, line.findall(text))))
 
 
-def _unwrapped(document: Any) -> tuple[list[Any], dict[str, Any]]:
-    """The readings of a document, and the fields beside them, such as one time for all."""
-    if isinstance(document, list):
-        return document, {}
-    if isinstance(document, dict) and "value" not in document:
-        arrays = [key for key, x in document.items() if isinstance(x, list) and x and isinstance(x[0], dict)]
-        if len(arrays) == 1:
-            return document.pop(arrays[0]), document
-    return [document], {}
+def unwrapped(document: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The readings of a JSON document, and the fields beside them, such as one time for all."""
+    if not isinstance(document, dict) or "value" in document:
+        return document if isinstance(document, list) else [document], {}
+    if isinstance(answer := document.get("data"), dict) and answer.get("resultType") in ("matrix", "vector"):
+        return _prometheus_samples(answer.get("result")), {}
+    arrays = [key for key, x in document.items() if isinstance(x, list) and x and isinstance(x[0], dict)]
+    if len(arrays) != 1:
+        return [document], {}
+    items = document.pop(arrays[0])
+    return items, document if len(document) <= _MOST_SHARED else {}
 
 
-def _record(item: Any, shared: dict[str, Any]) -> Record:
+def merged(items: list[Any], shared: dict[str, Any]) -> list[Any]:
+    return [shared | item if isinstance(item, dict) else item for item in items] if shared else items
+
+
+def _prometheus_samples(result: Any) -> list[Any]:
+    """The answer to a query of Prometheus, as Telegraf's metrics."""
+    try:
+        return [
+            {"tags": tags, "fields": {name: float(value)}, "timestamp": time}
+            for series in result
+            for tags in [dict(series["metric"])]
+            for name in [str(tags.pop("__name__", "value"))]
+            for time, value in series.get("values") or [series["value"]]
+        ]
+    except (TypeError, ValueError, KeyError):
+        raise RefusedError("malformed", "Prometheus's answer has series that are not plain samples") from None
+
+
+def _record(item: Any) -> Record:
     if not isinstance(item, dict):
         return Record({}, fault=f"a reading must be a JSON object, not {item!r:.60}")
     if isinstance(fields := item.get("fields"), dict):
         tags = item.get("tags")
         return Record(fields, tags if isinstance(tags, dict) else {}, item.get("timestamp"))
-    return Record(shared | item if shared and len(shared) <= 64 else item)  # more is no header
+    return Record(item)
 
 
 def _metric(line: str) -> Record:
@@ -158,7 +183,9 @@ def _plain(text: str) -> str:
     return _ESCAPED.sub(r"\1", text) if "\\" in text else text
 
 
-def _field(text: str) -> float | str:
+def _field(text: str) -> float | bool | str:
+    if text.lower() in ("t", "true", "f", "false"):
+        return text[0] in "tT"
     if text[0] == '"':
         return _plain(text[1:-1])
     digits = text[:-1] if text[-1] in "iu" else text

@@ -27,6 +27,7 @@ LAYOUTS = {
     "no header": table("", "{cell},{ts},{value}"),
     "byte-order mark and Windows lines": "\ufeff"
     + table("cell,ts,value", "{cell},{ts},{value}").replace("\n", "\r\n"),
+    "UTF-16 with its mark": table("cell\tts\tvalue", "{cell}\t{ts}\t{value}").encode("utf-16"),
     "old Mac lines": table("cell,ts,value", "{cell},{ts},{value}").replace("\n", "\r"),
     "tabs, other order and case": table("VALUE\tTs \t Cell", "{value}\t{ts}\t{cell}"),
     "bars": table("cell|ts|value|", "{cell}|{ts}|{value}|"),
@@ -151,7 +152,6 @@ def test_one_name_at_two_sites_stays_two_cells_even_across_files(tmp_path):
             [5, 6, 7, 8],
         ),
         (f"cell,ts,value\nSüd,{T1},1\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [1]),
-        (f"cell,ts,value\nA,{T1},1\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [1]),
         (f"cell,ts,value\nA,{T1},1\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, [1]),
     ],
 )
@@ -250,7 +250,7 @@ PIECES = [
 ]
 
 
-@given(st.sampled_from(list(LAYOUTS.values())), st.data())
+@given(st.sampled_from([x for x in LAYOUTS.values() if isinstance(x, str)]), st.data())
 def test_a_damaged_table_is_read_or_refused_and_never_crashes(tmp_path_factory, content, data):
     for _ in range(3):
         at, cut = data.draw(st.integers(0, len(content))), data.draw(st.integers(0, 20))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from streamfesn.errors import InputError
 from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
+from streamfesn.wire.records import sample_names
 from tests.support.files import SAMPLES, saved
 
 RISE = np.round(1 - np.exp(-np.arange(30) / 5), 3)
@@ -67,7 +68,7 @@ def test_every_export_gives_the_same_waveform(kind, tmp_path):
     (waveform,) = read_waveforms(path)
     assert holds_waveforms(path)
     assert (waveform.id, waveform.rate_hz, waveform.label) == ("file.csv", 50_000, None)
-    np.testing.assert_allclose(waveform.samples, RISE)
+    np.testing.assert_allclose(waveform.by_probe[-1], RISE)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_an_unknown_channel_is_refused_with_the_choices():
 
 
 def test_uneven_steps_are_resampled():
-    (waveform,) = read_waveforms(SAMPLES / "ngspice_wrdata.txt")
+    (waveform,) = read_waveforms(SAMPLES / "ngspice_wrdata.txt", "2")
     times = np.arange(len(waveform.samples)) / waveform.rate_hz
     assert times[-1] == pytest.approx(5e-4)
     np.testing.assert_allclose(waveform.samples, 1 - np.exp(-times / 1e-4), atol=0.01)
@@ -211,3 +212,86 @@ def test_a_spice_raw_file_is_refused(encoding, tmp_path):
 def test_a_boards_number_is_its_id_and_no_sample(tmp_path):
     (waveform,) = read_waveforms(saved(tmp_path, "board_no,label,s0,s1\n17,NF,0.5,0.7\n"))
     assert (waveform.id, waveform.samples.tolist()) == ("17", [0.5, 0.7])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Time,CH1,CH2",
+        ",CH1,CH2\nSecond,Volt,Volt",
+        "Source,CH1,CH2\nVertical Units,V,V\nVertical Scale,1.0,0.5\nModel,X,X\nSecond,Volt,Volt",
+        "Channel,CH1,CH2\nProbe,10X,10X\n\nTime,Voltage,Voltage",
+        "s,V,V\nTime,CH1,CH2",
+    ],
+)
+def test_every_channel_is_a_probe_by_its_name_in_whichever_row(header, tmp_path):
+    path = saved(tmp_path, export(header, "{t:e},{v},{n}"))
+    (both,), (swapped,), (one,) = (read_waveforms(path, channel) for channel in (None, "CH2,CH1", "CH1"))
+    assert (both.probes, swapped.probes, one.probes) == (("CH1", "CH2"), ("CH2", "CH1"), ())
+    np.testing.assert_allclose(both.by_probe, [RISE, range(30)])
+    np.testing.assert_allclose(swapped.by_probe, both.by_probe[::-1])
+    np.testing.assert_allclose(one.samples, RISE)
+
+
+def test_a_table_may_have_several_probes_and_say_what_was_simulated(tmp_path):
+    header = ",".join(["label", "part", "size", "simulated", *sample_names(["out", "in"], 2)])
+    path = saved(tmp_path, f"{header}\nNF,,,1,1,2,3,4\nR1_high,R1,1.5,,5,6,7,8\n")
+    good, bad = read_waveforms(path)
+    assert (good.probes, good.by_probe.tolist(), good.simulated) == (("out", "in"), [[1, 2], [3, 4]], True)
+    assert (good.part, good.size, bad.part, bad.size, bad.simulated) == (None, None, "R1", 1.5, False)
+    assert read_waveforms(path, "in")[1].samples.tolist() == [7, 8]
+
+
+@pytest.mark.parametrize("header", ["", "CH1,CH2"])
+def test_channels_without_a_time_are_one_capture(header, tmp_path):
+    traces = np.round([np.sin(np.arange(200) / 5), np.cos(np.arange(200) / 5)], 4)
+    path = saved(tmp_path, "\n".join([header, *(f"{a},{b}" for a, b in traces.T)]))
+    np.testing.assert_array_equal([w.samples for w in read_waveforms(path, "2")], traces[1:])
+    np.testing.assert_array_equal([w.by_probe for w in read_waveforms(path)], [traces])
+
+
+@pytest.mark.parametrize("row", ["{v},1", "{ms:.2f}5e2,1"], ids=["a step response", "a ramp"])
+@pytest.mark.parametrize(("header", "rate_hz"), [("Sample Rate,50000", None), ("", 5e4), ("CH1,CH2", None)])
+def test_a_rising_channel_is_not_the_time_where_a_rate_or_a_name_says_so(header, rate_hz, row, tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, export(header, row)), rate_hz=rate_hz)
+    assert waveform.by_probe.shape == (2, 30)
+
+
+@pytest.mark.parametrize("header", ["x-axis,1\nsecond,Volt", "", "Sample Interval,1e-5\nTIME,CH1"])
+@pytest.mark.parametrize("gap", [1e-5, 8e-4])
+def test_a_time_that_jumps_is_never_smoothed_over(header, gap, tmp_path):
+    rows = (f"{n * 1e-5 + n // 30 * gap:e},{RISE[n % 30]}" for n in range(90))
+    with pytest.raises(InputError, match="jumps at row"):
+        read_waveforms(saved(tmp_path, "\n".join([header, *rows])))
+
+
+def test_channels_with_times_of_their_own_are_not_one_capture(tmp_path):
+    path = saved(tmp_path, export("Time,CH1,Time,CH2", "{t:e},1,{ms:e},{v}"))
+    with pytest.raises(InputError, match="--channel"):
+        read_waveforms(path)
+    assert read_waveforms(path, "CH2")[0].rate_hz == 50
+
+
+@pytest.mark.parametrize("mark", ["∞", "-∞", "Infinity", "9.9E+37"])
+def test_a_sample_past_the_scopes_range_is_infinite(mark, tmp_path):
+    content = export("Time,Channel A\n(us),(mV)\n", "{n}0,{mv}").replace(",330.0\n", f",{mark}\n")
+    assert np.isinf(read_waveforms(saved(tmp_path, content))[0].samples).nonzero()[0].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "labels"),
+    [
+        ("{0}\t{1}", "1", {"1", "2"}),
+        ("{0:.7e}\t{1}", "1", {"1", "2"}),
+        ("{1}\t{0}", "31", {"1", "2"}),
+        ("class {0}\t{1}", "1", {"class 1", "class 2"}),
+    ],
+)
+@pytest.mark.parametrize("classes", [[1, 2] * 6, [1] * 50 + [2] * 50], ids=["mixed", "sorted"])
+def test_labels_without_a_header_are_asked_about_and_never_samples(row, column, labels, classes, tmp_path):
+    path = saved(tmp_path, "\n".join(row.format(n, "\t".join(map(str, RISE))) for n in classes))
+    with pytest.raises(InputError, match=f"--label {column}"):
+        read_waveforms(path)
+    waveforms = read_waveforms(path, label=column)
+    assert {w.label for w in waveforms} == labels
+    np.testing.assert_array_equal([w.samples for w in waveforms], [RISE] * len(classes))

@@ -246,6 +246,11 @@ def test_a_waveform_with_a_bad_sample_reaches_the_classifier():
         {"id": 1, "samples": [[1]]},
         {"id": 1, "samples": [1], "rate_hz": 0},
         {"id": None, "samples": [1]},
+        {"id": 1, "samples": {}},
+        {"id": 1, "samples": {"a": 1}},
+        {"id": 1, "samples": {"": [1]}},
+        {"id": 1, "samples": [1], "meta": "lot 7"},
+        {"id": 1, "samples": [1], "meta": {"note": "x" * 5000}},
         [1, 2],
         "{",
     ],
@@ -253,6 +258,51 @@ def test_a_waveform_with_a_bad_sample_reaches_the_classifier():
 def test_an_unusable_response_is_refused_and_counts_as_no_reading(payload):
     rejection = refusal("streamfesn/response/c", payload)
     assert (rejection.stream, rejection.readings) == (None, 0)
+
+
+def test_a_response_may_have_probes_and_meta_and_a_short_probe_lacks_samples():
+    sent = {
+        "id": "b",
+        "samples": {"out": [1, 2], "in": [3]},
+        "meta": {"lot": 10**25},
+        "part": "R1",
+        "size": 2,
+    }
+    for _ in range(2):
+        waveform = decode("streamfesn/response/c", sent).circuits[0].waveform
+        assert (waveform.probes, waveform.part, waveform.size) == (("out", "in"), "R1", 2)
+        assert json.loads(waveform.meta) == {"lot": 10**25}
+        np.testing.assert_equal(waveform.by_probe, [[1, 2], [3, np.nan]])
+        sent = response_payload(waveform)
+
+
+def test_a_refused_response_is_known_by_its_id():
+    assert refusal("streamfesn/response/c", {"id": 7, "samples": []}).id == "7"
+
+
+def test_a_label_may_name_a_test_or_be_withdrawn():
+    found = decode("streamfesn/label/c", {"id": 7, "label": None, "test": 2}).circuits
+    assert found == [Label("c", "7", None, 0, 2)]
+    assert refusal("streamfesn/label/c", {"id": 7, "label": "NF", "test": "last"}).kind == "value"
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"cell": "A", "ts": T, "value": 0, "off": True},
+        [{"cell": "A", "ts": T, "value": 0, "off": True}],
+        {"cell": "A", "ts": T, "off": True},
+        f"traffic,cell=A off=true {T}",
+    ],
+)
+def test_a_reading_may_say_that_its_cell_is_off(payload):
+    assert decode(BATCH, payload).traffic["traffic"].off.tolist() == [True]
+
+
+def test_a_string_in_line_protocol_may_span_lines():
+    lines = f'm,cell=A note="two\nlines",value=1 {T}\nm,cell=B note="open,value=2 {T}\nm,cell=C value=3 {T}'
+    decoded = decode(BATCH, lines)
+    assert (decoded.traffic["traffic"].readings.names, len(decoded.rejections)) == (["A", "C"], 1)
 
 
 names = st.text(min_size=1, max_size=20).filter(str.strip)

@@ -18,15 +18,15 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from streamfesn.errors import InputError
+from streamfesn.files.text import decoded
 
 MAX_EXPANSION = 500  # counter files shrink up to about 100 times; a bomb, 1,000 times or more
 SMALL_BYTES = 16 << 20  # whatever its ratio, this much is harmless
-MAX_SHEET_CELLS = 50_000_000  # a full sheet of 47 columns
 MAX_WRAPPINGS = 4  # a zip of a gzipped tar of gzipped files
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 # What lies beside data in a folder or an archive: hidden and lock files, notes, screenshots, scope set-ups.
@@ -57,12 +57,13 @@ class Source(NamedTuple):
     def read(self) -> bytes:
         return self.start(-1)
 
-    def text(self, encoding: str | None) -> io.TextIOWrapper:
-        try:
-            "a".encode(encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"--encoding {encoding!r} is not an encoding such as gbk or cp1252") from None
-        return io.TextIOWrapper(self.open(), encoding or "utf-8-sig")
+    def chunks(self, size: int) -> Iterator[bytes]:
+        with self.open() as file:
+            yield from iter(functools.partial(file.read, size), b"")
+
+    def text(self, encoding: str | None, size: int, errors: str = "strict") -> Iterator[str]:
+        """In pieces of about `size` bytes."""
+        return decoded(self.chunks(size), encoding, errors)
 
 
 @contextmanager
@@ -140,7 +141,7 @@ def _unwrapped(source: Source, wrappings: int) -> Iterator[Source]:
         with source.open() as file, tarfile.open(fileobj=file, mode="r|") as tar:
             for member in tar:
                 if member.isfile() and _data_files([member.name]) and (content := tar.extractfile(member)):
-                    _check_expansion(member.size, source.stored_bytes)
+                    check_expansion(member.size, source.stored_bytes)
                     copy = functools.partial(io.BytesIO, content.read())
                     yield from _unwrapped(_member(source, member.name, copy), wrappings - 1)
     else:
@@ -151,11 +152,8 @@ def _zip_members(source: Source, wrappings: int) -> Iterator[Source]:
     with source.open() as file:
         archive = zipfile.ZipFile(file if file.seekable() else io.BytesIO(file.read()))
         members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
-        _check_expansion(sum(member.file_size for member in members.values()), source.stored_bytes)
+        check_expansion(sum(member.file_size for member in members.values()), source.stored_bytes)
         if "[Content_Types].xml" in members or "META-INF/manifest.xml" in members:  # a workbook
-            for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, members):
-                with archive.open(name) as sheet:
-                    _check_sheet_size(sheet.read(4096))
             yield source
             return
         for name in _data_files(members):
@@ -166,24 +164,14 @@ def _zip_members(source: Source, wrappings: int) -> Iterator[Source]:
             yield from _unwrapped(_member(source, name, functools.partial(archive.open, name)), wrappings - 1)
 
 
-def _check_sheet_size(start: bytes) -> None:
-    """A sheet is held whole, blank cells too, so one stray cell in a far corner could fill the memory."""
-    if corner := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', start):
-        columns = functools.reduce(lambda count, letter: 26 * count + letter - 64, corner[1], 0)
-        if columns * int(corner[2]) > MAX_SHEET_CELLS:
-            raise InputError(
-                f"a sheet spans over {MAX_SHEET_CELLS:,} cells; clear its far corner, or save CSV"
-            )
-
-
 def _member(archive: Source, name: str, opener: Callable[[], IO[bytes]]) -> Source:
     return Source(f"{archive.name}:{name}", archive.inner.parent / name, opener, archive.stored_bytes)
 
 
-def _check_expansion(size: int, stored: int) -> None:
+def check_expansion(size: int, stored: int) -> None:
     if size > max(SMALL_BYTES, MAX_EXPANSION * stored):
         raise InputError(
-            f"it expands to over {MAX_EXPANSION} times its size; if it is sound, unpack it first"
+            f"it expands to over {MAX_EXPANSION} times its size; if it is sound, unpack it or save it as CSV"
         )
 
 
@@ -209,7 +197,7 @@ class _Expanding(io.RawIOBase):
         except OSError as error:  # as gzip and bz2 report damage
             raise EOFError(error) from None
         self._size += count
-        _check_expansion(self._size, min(self._packed.tell(), self._stored))
+        check_expansion(self._size, min(self._packed.tell(), self._stored))
         return count
 
     def tell(self) -> int:

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from typing import TextIO
 
 import polars as pl
 
@@ -18,45 +17,52 @@ _COLUMN_BLOCK = 500  # characters for each column of a wide table: every block h
 
 
 def text_grid(source: Source, encoding: str | None) -> Grid:
-    with source.text(encoding) as file:
-        lines = next(blocks(file, 1 << 16)).lstrip("\ufeff").split("\n")[:-1]
-        while len(lines) < 4 * TITLE_ROWS and (line := _line(file)):
-            lines.append(line.rstrip("\n"))
-    lines = lines[:HEAD_ROWS]
+    lines: list[str] = []
+    for block in blocks(source, encoding, 1 << 16):
+        lines = (lines + block.split("\n")[:-1])[:HEAD_ROWS]
+        if len(lines) >= 4 * TITLE_ROWS:
+            break
     separator = separator_of(lines)
     numbered = dict(split_rows(lines, separator, 1))  # a row stands at its first line, so indices count lines
     head = head_of(numbered.get(line + 1, []) for line in range(len(lines)))
 
     def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        with source.text(encoding) as file:
-            for _ in range(skip):
-                _line(file)
-            first = skip + 1
-            for block in blocks(file, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
-                count = block.count("\n")
-                yield _parse_block(block.lstrip("\ufeff"), separator, columns, first, count)
+        first = 1
+        for block in blocks(source, encoding, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
+            if first <= skip:
+                *passed, block = block.split("\n", skip + 1 - first)
+                first += len(passed)
+            if count := block.count("\n"):
+                yield _parse_block(block, separator, columns, first, count)
                 first += count
 
     return Grid("text", head, batches, separator)
 
 
-def _line(file: TextIO) -> str:
-    line = file.readline(MAX_LINE)
-    if len(line) == MAX_LINE:
-        raise InputError(f"a line is longer than the limit of {MAX_LINE:,} characters")
-    return line
-
-
-def blocks(file: TextIO, size: int) -> Iterator[str]:
+def blocks(source: Source, encoding: str | None, size: int) -> Iterator[str]:
     """Whole lines, never parted within quotes."""
-    while block := file.read(size):
-        block += _line(file)
-        if '"' in block and block.count('"') % 2:
-            for _ in range(MAX_FIELD_LINES):
-                block += (line := _line(file))
-                if line.count('"') % 2:
-                    break
-        yield block if block.endswith("\n") else block + "\n"
+    rest = ""
+    for piece in source.text(encoding, size):
+        text = rest + piece
+        end = _last_row_end(text)
+        if end:
+            yield text[:end]
+        if len(rest := text[end:]) >= MAX_LINE:
+            raise InputError(f"a line is longer than the limit of {MAX_LINE:,} characters")
+    if rest:
+        yield rest if rest.endswith("\n") else rest + "\n"
+
+
+def _last_row_end(text: str) -> int:
+    """Past the last line that leaves no quote open. One that stays open for long is just a character."""
+    end = last = text.rfind("\n") + 1
+    quotes = text.count('"', 0, end) if '"' in text else 0
+    for _ in range(MAX_FIELD_LINES):
+        if quotes % 2 == 0:
+            return end
+        start = text.rfind("\n", 0, end - 1) + 1
+        quotes, end = quotes - text.count('"', start, end), start
+    return last
 
 
 def _parse_block(block: str, separator: str, columns: Sequence[int], first: int, count: int) -> pl.DataFrame:

@@ -50,4 +50,4 @@ def _first_reading(head: list[list[str]], usual: int) -> int:
         full = sum(map(bool, row)) > max(usual // 2, 1)
         if full and any(map(fields.is_number, row)) and not any(map(headings.TIME, row)):
             return n
-    raise InputError("there are no readings in it: no row has a time and a number")
+    raise InputError("there are no readings in it: no row has a time and a number; see --encoding")

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.table import Raw
+from streamfesn.files.traffic.body import Raw
 from streamfesn.wire.encode import iso
 from streamfesn.wire.records import Readings
 from streamfesn.wire.times import hour_offset

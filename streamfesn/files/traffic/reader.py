@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
-from streamfesn.files.numbers import Ambiguous
+from streamfesn.files.fields import Ambiguous
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.archives import Source, blaming, sources
 from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.kinds import grids, kind_of
 from streamfesn.files.sources.pivots import unpivoted
+from streamfesn.files.traffic.body import Body, Habits, Raw, read_body
 from streamfesn.files.traffic.columns import Layout
-from streamfesn.files.traffic.counters import Counters
+from streamfesn.files.traffic.counter_xml import Counters
 from streamfesn.files.traffic.hours import Repeats, in_order, rolled_up, unfold
 from streamfesn.files.traffic.layout import find_layout
-from streamfesn.files.traffic.table import Body, Habits, Raw, read_body
 from streamfesn.wire.records import Readings
 
 _DEFAULTS = FileOptions()

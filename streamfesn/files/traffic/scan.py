@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
-from streamfesn.files.numbers import parse_numbers
 from streamfesn.files.sources.grids import LINE, Grid, as_text
+from streamfesn.files.sources.number_columns import Numbers, parse_numbers
 from streamfesn.files.traffic.columns import Layout
 
 _FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
@@ -48,7 +48,7 @@ class _Distinct:
 
 
 class Scan:
-    """`values` and `forms` have a row a line and a column a value column."""
+    """`numbers` has a row a line and a column a value column."""
 
     def __init__(self, grid: Grid, layout: Layout) -> None:
         keys = [n for n in (*layout.cell, layout.site, layout.counter) if n is not None]
@@ -68,15 +68,16 @@ class Scan:
             stamps.add(batch.with_columns(_whole_seconds(batch[str(n)]) for n in set(times)))
             if keys:
                 cells.add(batch)
-            values, forms = parse_numbers(batch[[str(n) for n in layout.values]])
+            numbers = parse_numbers(batch[[str(n) for n in layout.values]])
             split = np.zeros(len(batch), bool)
             if spill and batch[str(past)].null_count() < len(batch):
                 digits, beyond = (batch[str(n)].fill_null("") for n in spill)
                 split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
-            parts.append((batch[LINE].to_numpy(writable=True), values, forms, split))
+            parts.append((batch[LINE].to_numpy(writable=True), split, *numbers))
         if not parts:
             raise InputError("there are no readings below its header")
-        self.lines, self.values, self.forms, self.split = map(np.concatenate, zip(*parts, strict=True))
+        self.lines, self.split, *columns = map(np.concatenate, zip(*parts, strict=True))
+        self.numbers = Numbers(*columns)
         del parts
         self.stamps, self.stamp = stamps.finish()
         self.cells, self.cell = (
@@ -84,7 +85,7 @@ class Scan:
         )
 
     def keep(self, rows: NDArray[np.bool_]) -> None:
-        self.lines, self.values, self.forms = self.lines[rows], self.values[rows], self.forms[rows]
+        self.lines, self.numbers = self.lines[rows], Numbers._make(column[rows] for column in self.numbers)
         self.stamp, self.cell = self.stamp[rows], self.cell[rows]
 
 

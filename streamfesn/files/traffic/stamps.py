@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from streamfesn.errors import InputError
-from streamfesn.files.fields import COMPACT, MONTH_START, MONTHS, SERIAL_DAYS, STAMP
-from streamfesn.files.numbers import Ambiguous
+from streamfesn.files.fields import COMPACT, MONTH_START, MONTHS, SERIAL_DAYS, STAMP, Ambiguous
 from streamfesn.wire.limits import EARLIEST_TS
 from streamfesn.wire.times import epoch_seconds
 

@@ -20,7 +20,7 @@ def find_time(columns: Columns, layout: Layout, options: FileOptions) -> None:
     minutes = [n for n in columns.named(headings.MINUTE) if columns.hold(n, str.isdecimal)]
     calendar = [n for part in (headings.YEAR, headings.MONTH, headings.DAY) for n in columns.named(part)[:1]]
     if dated:  # beside these, a number of five digits is more likely a reading than a serial day
-        counted = [n for n in counted if columns.hold(n, _is_whole_epoch) or len(names[n]) > 1]
+        counted = [n for n in counted if columns.hold(n, fields.is_whole_epoch) or len(names[n]) > 1]
     times = dated + counted
     plain = [n for n in dated if headings.TIME.rank(names[n]) == 0 and columns.hold(n, _is_on_the_minute)]
     if any(
@@ -36,12 +36,12 @@ def find_time(columns: Columns, layout: Layout, options: FileOptions) -> None:
         layout.time = calendar
     elif options.time_format and named:
         layout.time = named[:1]
-    elif len(epochs := [n for n in list(columns.free)[:2] if columns.hold(n, _is_whole_epoch)]) == 1:
+    elif len(epochs := [n for n in list(columns.free)[:2] if columns.hold(n, fields.is_whole_epoch)]) == 1:
         layout.time = epochs
     else:
         raise InputError(
             f"no column holds dates that can be read; give --time (one of {columns.choices()}) and, "
-            "for an unusual spelling, --time-format"
+            "for an unusual spelling, --time-format or --encoding"
         )
     first, zone = layout.time[0], headings.stated_zone(names[layout.time[0]])
     ends = [n for n in times + clocks if headings.marks_end(names[n])]
@@ -67,7 +67,7 @@ def _best_time(columns: Columns, times: list[int], has_hours: bool) -> int:
         timed = any(map(_shows_clock, columns.filled[column]))
         return (
             headings.BOOKKEEPING(name),
-            not (timed or has_hours or columns.hold(column, _is_whole_epoch)),
+            not (timed or has_hours or columns.hold(column, fields.is_whole_epoch)),
             headings.marks_end(name),
             not (headings.stated_zone(name) or columns.hold(column, _shows_offset)),
             not headings.marks_start(name),
@@ -114,10 +114,6 @@ def _has_clock(field: str) -> bool:
 
 def _is_hour(field: str) -> bool:
     return re.fullmatch(r"\d{1,2}(\.\d+)?([eE]\+?0\d|[h时])?|[012]?\d[0-5]\d", field) is not None
-
-
-def _is_whole_epoch(field: str) -> bool:
-    return len(field) > 9 and field.isdecimal() and fields.may_count_time(field) and int(field) % 60 == 0
 
 
 def _is_zone(field: str) -> bool:

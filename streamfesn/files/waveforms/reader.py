@@ -8,13 +8,15 @@ from msgspec import Struct
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
+from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.archives import Source, blaming, sources
 from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.kinds import grids, kind_of
 from streamfesn.files.sources.pivots import times_across
-from streamfesn.files.waveforms.scope import Capture, read_capture
-from streamfesn.files.waveforms.table import LABEL, TableLayout, read_table, table_layout
+from streamfesn.files.waveforms.scope import ScopeExport, read_export
+from streamfesn.files.waveforms.table import read_table
+from streamfesn.files.waveforms.table_layout import LABEL, TableLayout, table_layout
 from streamfesn.wire.records import Waveform
 
 _LEADING = 16  # columns looked at, with the last two
@@ -26,20 +28,27 @@ class WaveformFile(Struct):
 
     name: str
     waveforms: list[Waveform]
-    form: TableLayout | Capture
+    form: TableLayout | ScopeExport
 
 
 def read_waveforms(
-    path: Path, channel: str | None = None, encoding: str | None = None, *, lasting_ids: bool = False
+    path: Path,
+    channel: str | None = None,
+    encoding: str | None = None,
+    *,
+    label: str | None = None,
+    rate_hz: float | None = None,
+    lasting_ids: bool = False,
 ) -> list[Waveform]:
     """In a folder or an archive, a file's own folder is its label, unless it has a column of labels.
 
+    `label` names that column, and `rate_hz` is the rate that the caller takes for files that state none.
     With `lasting_ids`, an id made from a file's name gets a checksum of the samples, so that tomorrow's
     file of the same name is not taken for a retest of today's boards.
     """
     skips, waveforms = Skips(), []
-    for file in waveform_files(path, channel, encoding, skips):
-        if lasting_ids and (isinstance(file.form, Capture) or file.form.id is None):
+    for file in waveform_files(path, skips, channel, encoding, label, rate_hz):
+        if lasting_ids and (isinstance(file.form, ScopeExport) or "id" not in file.form.roles):
             for waveform in file.waveforms:
                 waveform.id += f"~{zlib.crc32(waveform.samples.tobytes()):08x}"
         waveforms += file.waveforms
@@ -48,27 +57,40 @@ def read_waveforms(
 
 
 def waveform_files(
-    path: Path, channel: str | None, encoding: str | None, skips: Skips
+    path: Path,
+    skips: Skips,
+    channel: str | None,
+    encoding: str | None,
+    label: str | None,
+    rate_hz: float | None = None,
 ) -> Iterator[WaveformFile]:
     for source in sources(Path(path)):
         own, name = Skips(), source.inner.as_posix()
-        form: TableLayout | Capture | None
+        form: TableLayout | ScopeExport | None
         with blaming(source.name):
             grid = _grid(source, encoding)
-            if form := table_layout(grid):
+            if form := table_layout(grid, channel, label):
                 waveforms = read_table(grid, form, name, own)
             else:
-                form = read_capture(grid, channel, own)
-                waveforms = [Waveform(name, *form.evenly_sampled())]
-        if isinstance(form, Capture) or form.label is None:
+                form = read_export(grid, channel, rate_hz, own)
+                waveforms = [form.waveform(name)]
+        if isinstance(form, ScopeExport) or "label" not in form.roles:
             for waveform in waveforms:
                 waveform.label = fields.tidy(source.inner.parent.name) or None
         skips.merge(own, source.name)
         yield WaveformFile(source.name, waveforms, form)
 
 
-def holds_waveforms(path: Path, encoding: str | None = None) -> bool:
-    """Whether the first file at `path` is one of waveforms rather than of traffic."""
+def holds_waveforms(path: Path, options: FileOptions | None = None, waveform_flag: str | None = None) -> bool:
+    """Whether to read waveforms rather than traffic: as the flags say, else as the first file shows."""
+    options = options or FileOptions()
+    if flags := options.traffic_flags():
+        if waveform_flag:
+            raise InputError(f"{flags[0]} is for traffic, and cannot go with --circuit, --channel or --label")
+        return False
+    if waveform_flag:
+        return True
+    encoding = options.encoding
     for source in sources(Path(path)):
         with blaming(source.name):
             if kind_of(source, encoding) in ("xml", "json", "line protocol"):
@@ -113,5 +135,6 @@ def _looks_like_waveforms(head: list[list[str]]) -> bool:
         len(numeric) == numbers == 1
         or any(fields.may_count_time(time) or not fields.is_number(time) for time in times)
         or fields.mostly(fields.may_count_time(row[0]) for row in late)
+        or (numbers < _LEADING and any(all(map(fields.is_whole_epoch, x)) for x in zip(*late, strict=True)))
         or any(headings.YEAR(name) for _, name in names)
     )

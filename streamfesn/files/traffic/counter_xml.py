@@ -15,6 +15,7 @@ from streamfesn.files.traffic.columns import Layout
 MAX_DEPTH = 32  # counter files have 6 levels
 _COLUMNS = ("cell", "time", "period", "value", "class")
 _ROWS_AT_ONCE = 100_000
+_BLOCK = 1 << 20
 _SITE_CLASSES = ("mecontext", "managedelement")
 _ABOVE_CELL = re.compile(r"dc|subnetwork|mecontext|managedelement|.*function")
 
@@ -37,11 +38,11 @@ class Counters:
         parser.CharacterDataHandler = document.text.append
         parser.EntityDeclHandler = _refuse_entity
         try:
-            with source.text(encoding) if encoding else source.open() as file:
-                block = file.read(1 << 20).lstrip()
-                while block:
-                    parser.Parse(block)
-                    block = file.read(1 << 20)
+            blocks: Iterator[str | bytes] = (
+                source.text(encoding, _BLOCK) if encoding else source.chunks(_BLOCK)
+            )
+            for number, block in enumerate(blocks):
+                parser.Parse(block if number else block.lstrip())
             parser.Parse(b"", True)
         except InputError:
             raise
@@ -173,6 +174,7 @@ class _Document:
 
     def _give(self, value: str) -> None:
         cell, kind = _cell_name(self._object, self._element, self._label, self._sender)
+        value = f"[{value}]" if "," in value else value  # an array, such as a distribution, is no number
         self._counters.append((cell, self._time, self._period, value, kind))
 
 

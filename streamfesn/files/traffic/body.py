@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
-from streamfesn.files.numbers import Ambiguous, Form, settled, shown_mark
+from streamfesn.files.fields import Ambiguous
+from streamfesn.files.numbers import Form, shown_mark
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.grids import Grid
@@ -53,7 +54,7 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
     scan, skips = Scan(grid, layout), Skips()
     stamps = _read_stamps(scan, layout, options, habits)
     cells, cell_faults = _read_cells(scan, layout, options, series)
-    has_number = (scan.forms < Form.MISSING).any(axis=1)
+    has_number = (scan.numbers.forms < Form.MISSING).any(axis=1)
     untimed = scan.stamps[str(layout.time[0])].str.strip_chars().eq("").to_numpy()
     keep = has_number | ~untimed[scan.stamp]  # empty rows need no mention
     keep &= np.array([fault != "" for fault in cell_faults])[scan.cell]
@@ -92,7 +93,7 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
     raw = Raw(
         cell,
         each("ts", np.int64),
-        scan.values.ravel(),
+        scan.numbers.values.ravel(),
         each("minutes", np.int8),
         each("ends", np.bool_),
         each("fold", np.int16),
@@ -188,13 +189,13 @@ def _settle_values(
     scan: Scan, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, skips: Skips
 ) -> None:
     """Apply the decimal mark, and make what is no traffic missing."""
-    values, forms = scan.values, scan.forms
+    values, forms, _ = scan.numbers
 
     def where(flags: NDArray[np.bool_]) -> str:
         row, column = np.unravel_index(flags.argmax(), flags.shape)
         return f"row {scan.lines[row]}, column {layout.names[layout.values[column]]!r}"
 
-    shown = shown_mark(forms)
+    shown = shown_mark(scan.numbers.shown_forms())
     mark = options.decimal or ("point" if grid.kind not in ("text", "workbook") and not shown else shown)
     doubtful = (forms == Form.POINT_OR_GROUP) | (forms == Form.COMMA_OR_GROUP)
     if mark in (None, "both") and doubtful.any():
@@ -207,7 +208,7 @@ def _settle_values(
                 "name the file's decimal mark with --decimal point or --decimal comma"
             )
     if mark in ("point", "comma"):
-        settled(values, forms, mark)
+        scan.numbers.settle(mark)
         habits.mark = mark if shown == mark and grid.kind == "text" else habits.mark
     unreadable = forms == Form.UNREADABLE
     if grid.kind == "xml" or (options.decimal and grid.kind == "text"):

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields
-from streamfesn.files.numbers import Form, parse_numbers, settled, shown_mark
+from streamfesn.files.numbers import Form, shown_mark
 from streamfesn.files.sources.grids import LINE, Grid, as_text
+from streamfesn.files.sources.number_columns import Numbers, parse_numbers
 
 _LEADING_COLUMNS = 8  # a label, an id or a scope's settings may stand left of the numbers
 
@@ -64,10 +65,11 @@ def read_block(grid: Grid, body: int, numbers: Sequence[int], texts: Sequence[in
             words[column] += map(fields.tidy, as_text(batch.select(str(column)))[0].fill_null(""))
     if not parts:
         raise InputError("there are no samples below its header")
-    lines, values, forms = map(np.concatenate, zip(*parts, strict=True))
-    if (mark := shown_mark(forms)) and mark != "both":
-        settled(values, forms, mark)
-    return Block(lines, np.ascontiguousarray(values), forms, words)
+    lines, *columns = map(np.concatenate, zip(*parts, strict=True))
+    read = Numbers(*columns)
+    if (mark := shown_mark(read.shown_forms())) and mark != "both":
+        read.settle(mark)
+    return Block(lines, np.ascontiguousarray(read.values), read.forms, words)
 
 
 def refuse_unreadable(block: Block, rows: NDArray[np.bool_], names: Sequence[str]) -> None:
