@@ -9,25 +9,12 @@ from streamfesn.daemon.store import ledger as ledger_module
 from streamfesn.daemon.store.backup import back_up, restore
 from streamfesn.daemon.store.folder import prepare
 from streamfesn.daemon.store.inbox import Cursor
-from streamfesn.daemon.worker import Worker
-from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import StoreError
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
 from tests.support.traffic import history, singly
-from tests.support.worker import deliver, work
-
-
-def opened(folder, **stream):
-    folder.mkdir(exist_ok=True)
-    prepare(folder)
-    return Worker(folder, EngineSettings(streams={"traffic": StreamSettings(**stream)}))
-
-
-def forecasts(worker):
-    fleet = worker.engine.stream(None).fleet
-    return fleet.forecast(fleet.rows(sorted(filter(None, fleet.names)))).yhat
+from tests.support.worker import deliver, forecasts, opened, work
 
 
 def accepted(worker):

@@ -161,6 +161,9 @@ class Daemon(Process):
     def get(self, path):
         return get(self.url + path)
 
+    def api(self, endpoint):
+        return json.loads(self.get(f"/api/{endpoint}")[1])
+
     def cli(self, *arguments):
         return cli(*arguments, "--state-dir", self.state)
 

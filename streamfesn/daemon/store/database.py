@@ -73,6 +73,10 @@ class Database:
     def format(self) -> int:
         return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
+    @property
+    def tables(self) -> list[TableSchema]:
+        return [table for table in self.TABLES if self.format > 1 or table.name in format_1.COLUMNS]
+
     def check(self) -> None:
         """Raise a DamageError unless the file is whole, and so is every row in it."""
         self._check_commits()
@@ -82,7 +86,7 @@ class Database:
             schema = self._db.execute("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'")
             if self.format > 1 and {sql for (sql,) in schema} != set(self._statements()):
                 raise DamageError(self.path, "its schema is altered")
-            for table in self._tables():
+            for table in self.tables:
                 query = f"SELECT 1 FROM {table.name} WHERE NOT ({self._is_sound(table)}) LIMIT 1"
                 if self._db.execute(query).fetchone():
                     raise self._bad_row(table)
@@ -127,7 +131,7 @@ class Database:
 
     def migrate(self) -> None:
         """Within a transaction, bring the tables of format 1 to today's."""
-        execute, kept = self._db.execute, self._tables()
+        execute, kept = self._db.execute, self.tables
         values = {table.name: self._values(table) for table in kept}
         sequences = execute("SELECT name, seq FROM sqlite_sequence").fetchall()
         for table in kept:
@@ -205,9 +209,6 @@ class Database:
     @classmethod
     def _statements(cls) -> list[str]:
         return [statement for table in cls.TABLES for statement in table.statements]
-
-    def _tables(self) -> list[TableSchema]:
-        return [table for table in self.TABLES if self.format > 1 or table.name in format_1.COLUMNS]
 
     def _values(self, table: TableSchema) -> str:
         return ", ".join(table.columns) if self.format > 1 else format_1.values(table)
