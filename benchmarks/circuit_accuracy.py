@@ -14,12 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
+from streamfesn.circuits.capture.bench import Bench
 from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.crossval import cross_validate
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.circuits.station import Station
 from streamfesn.files.waveforms.reader import read_waveforms
-from streamfesn.simulate import spice
+from streamfesn.simulate.spice.faults import NO_FAULT, parse_faults, parse_tolerances
+from streamfesn.simulate.spice.lines import read_text
+from streamfesn.simulate.spice.monte_carlo import monte_carlo
+from streamfesn.simulate.spice.netlist import EXAMPLES, Netlist
 
 SETS = ("biquad", "biquad_unknown", "sallen_key", "sallen_key_incipient", "wafer")
 PAIR = {"C2_down", "R4_down"}
@@ -38,12 +42,14 @@ def read(path):
 
 
 def draw(circuit, seed, count=50, faults=None, good=True):
-    netlist = spice.Netlist(spice.EXAMPLES / f"{circuit}.cir")
-    lines = faults or spice.read_lines(spice.EXAMPLES / f"{circuit}.faults")
-    classes = ({"NF": {}} if good else {}) | spice.parse_faults(lines, netlist)
-    tolerances = spice.parse_tolerances([], netlist)
-    boards = list(spice.monte_carlo(netlist, classes, tolerances, netlist.sampling(), count=count, seed=seed))
-    return [samples for _, samples in boards], [label for label, _ in boards]
+    netlist = Netlist(EXAMPLES / f"{circuit}.cir")
+    lines = faults or read_text(EXAMPLES / f"{circuit}.faults")
+    classes = ({"NF": NO_FAULT} if good else {}) | parse_faults(lines, netlist)
+    tolerances, sampling = parse_tolerances([], netlist), netlist.sampling()
+    boards = monte_carlo(
+        netlist, classes, tolerances, sampling, count=count, bench=Bench(0, 0, 0, 1), seed=seed
+    )
+    return [board.samples[0] for board in boards], [board.label for board in boards]
 
 
 def fresh_sets(seed):

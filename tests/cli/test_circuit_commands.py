@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from streamfesn.cli import build_app
 from streamfesn.errors import InputError
 from streamfesn.simulate.circuits import RATE_HZ
-from streamfesn.simulate.spice import EXAMPLES
+from streamfesn.simulate.spice.netlist import EXAMPLES
 from tests.support.circuits import boards, good_boards
 
 
