@@ -21,6 +21,7 @@ from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.settings import AlertSettings
+from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.topics import DEFAULT_STREAM
@@ -73,14 +74,14 @@ def _fields(*structs: type[Struct], leave: Iterable[str] = ()) -> dict[str, Any]
     return {field.name: field.type for field in found if field.name not in leave}
 
 
+_STREAM_FILE_KEYS = ("capacity_file", "groups_file", "windows_file")
 _STREAM_KEYS = _fields(ForecastSettings, FeedSettings, AlertSettings) | {
     "max_cells": int,
-    "capacity_file": str,
+    **dict.fromkeys(_STREAM_FILE_KEYS, str),
 }
 _CIRCUIT_KEYS = _fields(CircuitSettings)
 _TOP_KEYS = _fields(DaemonSettings, BrokerSettings) | {"max_circuits": int} | _STREAM_KEYS | _CIRCUIT_KEYS
 _CALENDAR_KEYS = ("timezone", "country", "holidays")  # other streams inherit these from the top level
-_STREAM_FILE_KEYS = ("capacity_file",)
 _PATH_KEYS = ("state_dir", *_STREAM_FILE_KEYS)
 _SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file")  # a path, or a systemd credential's name
 
@@ -188,15 +189,22 @@ def _typed(value: Any, kind: Any) -> Any:
 
 
 def _stream(keys: Mapping[str, Any], where: str) -> StreamSettings:
-    capacities = {}
-    if "capacity_file" in keys:
+    forecast, feed = _build(ForecastSettings, keys, where), _build(FeedSettings, keys, where)
+    capacity_file, *plan_files = (Path(str(keys[key])) if key in keys else None for key in _STREAM_FILE_KEYS)
+    capacities, plan = {}, Plan()
+    if capacity_file:
         from streamfesn.files.capacities import read_capacities
 
-        capacities = read_capacities(Path(str(keys["capacity_file"])))
+        capacities = read_capacities(capacity_file)
+    if any(plan_files):
+        from streamfesn.files.plans import read_plan
+
+        plan = read_plan(plan_files[0], plan_files[1], forecast.timezone, mean=feed.rollup == "mean")
     return msgspec.structs.replace(
         _build(StreamSettings, keys, where),
-        forecast=_build(ForecastSettings, keys, where),
-        feed=_build(FeedSettings, keys, where),
+        forecast=forecast,
+        feed=feed,
         alerts=_build(AlertSettings, keys, where),
         capacities=capacities,
+        plan=plan,
     )

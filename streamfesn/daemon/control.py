@@ -20,10 +20,10 @@ from streamfesn.wire.message import Message
 _PATIENCE = 30.0  # seconds
 
 
-def order(folder: Path, action: Action, name: str, stream: str | None = None) -> str:
+def order(folder: Path, action: Action, name: str, stream: str | None = None, new_name: str = "") -> str:
     """Queue a command behind the messages that came before it, and say how it went."""
     with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
-        entry = inbox.append(journal.encode(Command(time.time(), action, name, stream)), messages=0)
+        entry = inbox.append(journal.encode(Command(time.time(), action, name, stream, new_name)), messages=0)
         deadline = time.monotonic() + _PATIENCE
         while ledger.cursor.entry < entry:
             if not in_use(folder):

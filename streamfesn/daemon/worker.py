@@ -171,6 +171,7 @@ class Worker:
         try:
             with self._progress.doing("reading the streams' files"):
                 settings = self.engine.settings.with_files_of(self._reread())
+                self.engine.check(settings)
         except (InputError, OSError) as error:
             log.error("the reload is refused, and nothing has changed: %s", error)
             self.troubles["reload"] = f"the last reload was refused: {error}"

@@ -7,7 +7,7 @@ from msgspec import Struct
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.wire.decode import Decoded
 
-Action: TypeAlias = Literal["reset", "forget", "freeze", "thaw", "forget_circuit", "reload"]
+Action: TypeAlias = Literal["reset", "forget", "rename", "freeze", "thaw", "forget_circuit", "reload"]
 
 
 class Input(Struct, tag=True):
@@ -44,6 +44,7 @@ class Command(Struct, tag=True):
     action: Action
     name: str  # of a cell or a circuit
     stream: str | None = None
+    new_name: str = ""
 
 
 Batch: TypeAlias = Input | Tick | Work | Reload | Command

@@ -79,8 +79,15 @@ class Engine:
             raise InputError(f"there is no stream {name!r}; the streams are {', '.join(self.streams)}")
         return stream
 
+    def check(self, settings: EngineSettings) -> None:
+        """Refuse settings that clash with what the streams hold."""
+        for name, stream in (self._dormant | self.streams).items():
+            if edited := settings.streams.get(name):
+                stream.fleet.check(edited.plan, edited.forecast)
+
     def reconfigure(self, settings: EngineSettings) -> None:
         """Apply edited settings to all that has been learned."""
+        self.check(settings)
         self.batches += 1
         self._adopt(settings)
 
@@ -149,7 +156,7 @@ class Engine:
     def _tick(self, now: float) -> list[Event]:
         events: list[Event] = []
         for stream in self.streams.values():
-            events += _alerts(stream, stream.alerts.tick(stream.fleet, now))
+            events += _alerts(stream, stream.tick(now))
             if len(retired := stream.retired(now)):
                 events += _reset(stream, retired, now)
                 stream.forget(retired)
@@ -169,6 +176,11 @@ class Engine:
         if (row := stream.fleet.find(command.name)) is None:
             raise InputError(f"there is no cell {command.name!r} in the stream {stream.name!r}")
         rows = np.array([row], np.int64)
+        if command.action != "reset":
+            stream.fleet.require_cells(command.name, command.new_name)
+        if command.action == "rename":
+            taken = stream.rename(row, command.new_name, self.batches, command.now)
+            return [ForecastsCleared(stream.name, [command.name]), *_outcome(stream, taken)]
         events = _reset(stream, rows, command.now)
         if command.action == "forget":
             stream.forget(rows)

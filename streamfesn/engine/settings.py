@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.settings import AlertSettings
+from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.topics import DEFAULT_STREAM
 
-FROM_FILES = ("capacities",)  # the settings of a stream that `reload` reads again
+FROM_FILES = ("capacities", "plan")  # the settings of a stream that `reload` reads again
 
 
 class StreamSettings(Struct, frozen=True, kw_only=True):
@@ -20,7 +21,8 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     feed: FeedSettings = FeedSettings()
     alerts: AlertSettings = AlertSettings()
     capacities: dict[str, float] = {}
-    max_cells: int = 250_000  # 2 GB of state: a feed of garbled names must not exhaust an edge server
+    plan: Plan = Plan()
+    max_cells: int = 250_000  # 3 GB of state: a feed of garbled names must not exhaust an edge server
 
     def __post_init__(self) -> None:
         if self.max_cells < 1:

@@ -7,11 +7,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfesn.compiled import Array
 from streamfesn.engine.settings import StreamSettings
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts.alerts import Alert, Alerts
-from streamfesn.traffic.fleet import Fleet, Outcome
+from streamfesn.traffic.fleet import Learned, Outcome
+from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.rollup.rollup import Fate, Rollup
 from streamfesn.wire.decode import Arrivals, Rejection
 from streamfesn.wire.encode import iso
@@ -21,9 +23,10 @@ OUTCOMES = ("accepted", "duplicate", "corrected", "missing", "too_old", "rejecte
 
 _FAST_CLOCK = 24 * 3600  # a held reading this far in the future shows that the server's clock was wrong
 
-# A reading's end is a Fleet's Outcome, or a Rollup's Fate offset by _FATE, or _NO_ROOM.
+# A reading's end is a Fleet's Outcome, or a Rollup's Fate offset by _FATE, or one of two of its own.
 _FATE = len(Outcome)
 _NO_ROOM = _FATE + len(Fate)
+_IS_GROUP = _NO_ROOM + 1
 _COUNTED_AS = {
     Outcome.ACCEPTED: "accepted",
     Outcome.DUPLICATE: "duplicate",
@@ -41,6 +44,7 @@ _REFUSED_AS = {
     _FATE + Fate.TOO_OLD: ("too_old", "the other parts of its hour are no longer kept"),
     _FATE + Fate.OFF_GRID: ("time", "it is off the cell's time grid; check `period_minutes`"),
     _NO_ROOM: ("limit", "the stream has `max_cells` cells already"),
+    _IS_GROUP: ("name", "that is the name of a group, whose hours are made from its cells"),
 }
 
 
@@ -55,7 +59,7 @@ class Stream:
     def __init__(self, name: str, settings: StreamSettings) -> None:
         self.name = name
         self.settings = settings
-        self.fleet = Fleet(settings.forecast)
+        self.fleet = PlannedFleet(settings.forecast, settings.plan)
         self.rollup = Rollup(*_rollup_settings(settings))
         self.alerts = Alerts(settings.alerts)
         self.alerts.set_capacities(settings.capacities)
@@ -69,11 +73,12 @@ class Stream:
     def take(self, arrivals: Arrivals, batch: int) -> Taken:
         readings = arrivals.readings
         rows = self._rows(readings.names)[readings.cell]
-        housed = np.flatnonzero(rows >= 0)
+        is_group = (rows >= 0) & self.fleet.is_group(rows)
+        housed = np.flatnonzero((rows >= 0) & ~is_group)
         self._cells.grow(len(self.fleet.names))
         self._cells["heard"][rows[housed]] = arrivals.arrival[housed]
 
-        ends = np.full(len(readings), _NO_ROOM, np.uint8)
+        ends = np.where(is_group, np.uint8(_IS_GROUP), np.uint8(_NO_ROOM))
         fed = housed[~arrivals.whole[housed]]
         hours = self.rollup.add(rows[fed], readings.ts[fed], readings.value[fed])
         ends[fed] = hours.fate + _FATE
@@ -91,13 +96,26 @@ class Stream:
         if len(hours.erased_rows):
             self.fleet.erase(hours.erased_rows, hours.erased_ts)
         now = float(arrivals.arrival.max())
-        learned = self.fleet.take(rows[source], ts, values, latest=int(now) + _FAST_CLOCK)
-        ends[source] = learned.outcome
-        arrival, capacity = arrivals.arrival[source], arrivals.capacity[source]
-        changed = self._settled(learned.changed)
-        learned = learned._replace(changed=changed)
-        alerts = self.alerts.observe(self.fleet, rows[source], ts, values, arrival, capacity, learned)
-        return self._taken(changed, batch, alerts, self._account(arrivals, ends))
+        parts: list[Hours] = []
+        off, latest = arrivals.off[source], int(now) + _FAST_CLOCK
+        self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
+        arrival, capacity = [], []
+        for part in parts:
+            if part.source is None:
+                arrival.append(np.full(len(part.rows), now))
+                capacity.append(np.full(len(part.rows), np.nan))
+            else:
+                ends[own := source[part.source]] = part.learned.outcome
+                arrival.append(arrivals.arrival[own])
+                capacity.append(arrivals.capacity[own])
+        told = housed[arrivals.off[housed] & np.isnan(readings.value[housed])]
+        heard = self.alerts.hear(self.fleet, rows[told], readings.ts[told], arrivals.arrival[told])
+        rows, ts, values, learned = _joined(parts)
+        learned = learned._replace(changed=self._settled(learned.changed))
+        alerts = self.alerts.observe(
+            self.fleet, rows, ts, values, np.concatenate(arrival), np.concatenate(capacity), learned
+        )
+        return self._taken(learned.changed, batch, heard + alerts, self._account(arrivals, ends))
 
     @property
     def pending(self) -> int:
@@ -119,6 +137,7 @@ class Stream:
     def _taken(
         self, changed: NDArray[np.int64], batch: int, alerts: list[Alert], rejections: list[Rejection]
     ) -> Taken:
+        self._cells.grow(len(self.fleet.names))
         self._cells["changed"][changed] = batch
         return Taken(changed, changed[self.fleet.forecast_origins[changed] < 0], alerts, rejections)
 
@@ -126,12 +145,30 @@ class Stream:
         return np.flatnonzero(self._cells["changed"] > batch)
 
     def retired(self, now: float) -> NDArray[np.int64]:
-        """Cells gone for good, by the fleet's time and by the server's: either clock alone may jump."""
+        """Cells gone for good, by the fleet's time and by the server's: either clock alone may jump.
+
+        Groups that have left the plan go too.
+        """
         heard = self._cells["heard"]
         unheard = np.flatnonzero((heard > 0) & (heard < now - self.settings.forecast.retire_days * 86400))
-        if not len(unheard):
-            return unheard
-        return unheard[np.isin(unheard, self.fleet.stale()) | (self.fleet.origins[unheard] < 0)]
+        if len(unheard):
+            unheard = unheard[np.isin(unheard, self.fleet.stale()) | (self.fleet.origins[unheard] < 0)]
+        return np.concatenate([unheard, self.fleet.dropped_groups()])
+
+    def tick(self, now: float) -> list[Alert]:
+        return self.alerts.tick(self.fleet, now, self.fleet.is_off)
+
+    def rename(self, row: int, name: str, batch: int, now: float) -> Taken:
+        """Carry a cell's past to `name`. Its alerts resolve, and fire under that name if they still hold."""
+        self.fleet.check_rename(row, name)
+        rows = np.array([row])
+        alerts = self.alerts.rename(self.fleet, rows, now)
+        if (renamed := self.fleet.rename(row, name)) != row:
+            self.alerts.reset(self.fleet, rows, now)
+            self.rollup.reset(rows)
+            self._cells.reset(rows)
+        changed = self._settled(np.array([renamed]))
+        return self._taken(changed, batch, alerts + self.alerts.look_ahead(self.fleet, changed, now), [])
 
     def reset(self, rows: NDArray[np.int64], now: float) -> list[Alert]:
         """Unlearn `rows`, and return the alerts that this resolves."""
@@ -145,7 +182,7 @@ class Stream:
         self._cells.reset(rows)
 
     def reconfigure(self, settings: StreamSettings) -> None:
-        self.fleet = self.fleet.reconfigured(settings.forecast)
+        self.fleet = self.fleet.reconfigured(settings.forecast, settings.plan)
         self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
         self.alerts = self.alerts.reconfigured(settings.alerts)
         self.alerts.set_capacities(settings.capacities)
@@ -164,7 +201,7 @@ class Stream:
     @classmethod
     def from_state(cls, name: str, settings: StreamSettings, state: State) -> Self:
         stream = cls(name, settings)
-        stream.fleet = Fleet.from_state(state["fleet"])
+        stream.fleet = PlannedFleet.from_state(state["fleet"])
         stream.rollup = Rollup.from_state(state["rollup"])
         stream.alerts = Alerts.from_state(state["alerts"])
         stream.alerts.set_capacities(settings.capacities)
@@ -199,6 +236,15 @@ class Stream:
                     reason = f"cell {cell!r} at {iso(int(arrivals.readings.ts[first]))}{more}: {cause}"
                     rejections.append(Rejection(source, kind, reason, self.name, n))
         return rejections
+
+
+def _joined(parts: list[Hours]) -> tuple[Array, Array, Array, Learned]:
+    """The rows, times, values and results of them all."""
+    if len(parts) == 1:
+        return parts[0].rows, parts[0].ts, parts[0].values, parts[0].learned
+    columns = zip(*((part.rows, part.ts, part.values, *part.learned) for part in parts), strict=True)
+    rows, ts, values, outcome, expected, surprise, changed = map(np.concatenate, columns)
+    return rows, ts, values, Learned(outcome, expected, surprise, np.unique(changed))
 
 
 def _rollup_settings(settings: StreamSettings) -> tuple[int | None, str, str, int]:

@@ -17,6 +17,7 @@ class Heading:
     """A role's usual names, as patterns in order of preference."""
 
     def __init__(self, *patterns: str) -> None:
+        self.patterns = patterns
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
     def rank(self, name: str) -> int | None:

@@ -98,6 +98,12 @@ def _layout(head: list[list[str]], columns: Mapping[str, Wanted]) -> tuple[dict[
     if not full:
         raise InputError(f"no row has the columns {', '.join(needed)}")
     named = {n: _places(head[n], columns) for n in full if not any(map(fields.is_number, head[n]))}
+    if not any(wanted.numeric for wanted in columns.values()):  # then a row such as `A1,site` is data
+        named = {
+            n: places
+            for n, places in named.items()
+            if len(places) > 1 or (n == full[0] and _lacks_digits(head[n]))
+        }
     header = max(named, key=lambda n: len(named[n]), default=None)
     if header is None or not (named[header].keys() >= {*needed[1:]} or (named[header] and header == full[0])):
         header = full[0] if _is_unknown_header(head[full[0]], columns) else None
@@ -126,7 +132,11 @@ def _places(names: list[str], columns: Mapping[str, Wanted]) -> dict[str, int]:
     return places
 
 
+def _lacks_digits(row: list[str]) -> bool:
+    return not any(character.isdigit() for character in "".join(row))
+
+
 def _is_unknown_header(row: list[str], columns: Mapping[str, Wanted]) -> bool:
     """Whether it has words where a number belongs, and no digit at all."""
     numeric = any(wanted.numeric and not wanted.optional for wanted in columns.values())
-    return numeric and not any(character.isdigit() for character in "".join(row))
+    return numeric and _lacks_digits(row)

@@ -275,17 +275,21 @@ class Fleet(Saveable):
                 self.names[row] = ""
                 self._free.append(row)
 
-    def rename(self, row: int, name: str) -> int:
-        """Carry a cell's past to `name`, and return its row. If that cell exists, its own hours stand."""
+    def check_rename(self, row: int, name: str) -> None:
         if not name or name == self.names[row]:
             raise InputError("a cell needs a new name")
+        origins = self.origins[[row, self._rows.get(name, row)]]
+        if origins.min() >= 0 and (origins[0] - origins[1]) % 3600:
+            raise InputError(f"the hours of {name!r} start at another minute")
+
+    def rename(self, row: int, name: str) -> int:
+        """Carry a cell's past to `name`, and return its row. If that cell exists, its own hours stand."""
+        self.check_rename(row, name)
         if (other := self.find(name)) is None:
             self._rows[name] = self._rows.pop(self.names[row])
             self.names[row] = name
             return row
         ts, values, hidden = self._history.of(row)
-        if len(ts) and self.origins[other] >= 0 and (ts[0] - self.origins[other]) % 3600:
-            raise InputError(f"the hours of {name!r} start at another minute")
         lacking = ~np.isin(ts, self.history(other)[0])
         self.take(np.full(lacking.sum(), other), ts[lacking], values[lacking], hidden=hidden[lacking])
         self.forget([row])

@@ -52,22 +52,27 @@ class PlannedFleet(Fleet):
     def is_group(self, rows: Array) -> NDArray[np.bool_]:
         return self._history.table["book"]["group"][rows] > 0
 
-    def is_off(self, rows: Array, ts: Array) -> NDArray[np.bool_]:
-        """Whether a window has these cells off at these times; a group is off if any of its cells is."""
-        off = self._windows.reasons(rows, ts) & OFF > 0
+    def is_off(self, rows: Array, ts: int) -> NDArray[np.bool_]:
+        """Whether a window has these cells off in the hour from `ts`. A group is, if any cell is."""
+        off = self._windows.reasons(rows, np.full(len(rows), ts)) & OFF > 0
         roster = self._groups.roster
-        for i in np.flatnonzero(roster.number[rows] >= 0).tolist() if self._windows else ():
-            members = roster.members[slice(*roster.bounds[roster.number[rows[i]] :][:2])]
-            members = members[members >= 0]
-            off[i] = self.is_off(members, np.full(len(members), ts[i])).any()
+        if self._windows and (is_group := roster.number[rows] >= 0).any():
+            members_off = np.zeros(len(roster.members), np.bool_)
+            members_off[roster.members >= 0] = self.is_off(roster.members[roster.members >= 0], ts)
+            so_far = np.r_[0, members_off.cumsum()][roster.bounds]
+            off[is_group] = np.diff(so_far)[roster.number[rows[is_group]]] > 0
         return off
+
+    def require_cells(self, *names: str) -> None:
+        for name in names:
+            if (row := self.find(name)) is not None and self.is_group(np.array([row]))[0]:
+                raise InputError(f"{name!r} is a group; change the groups file, and reload")
 
     def dropped_groups(self) -> NDArray[np.int64]:
         """The rows of groups that the plan no longer has, for their owner to `forget`."""
         return np.flatnonzero((self._history.table["book"]["group"] > 0) & (self._groups.roster.number < 0))
 
-    def check(self, plan: Plan) -> None:
-        settings = self.settings
+    def check(self, plan: Plan, settings: ForecastSettings) -> None:
         if plan.groups and not plan.mean and (settings.maximum is not None or settings.minimum < 0):
             raise InputError(
                 "groups are sums, which could lie outside `minimum` and `maximum`; "
@@ -79,7 +84,7 @@ class PlannedFleet(Fleet):
 
     def replan(self, plan: Plan) -> None:
         """Follow another plan. It applies to the kept hours too, as `work` goes on."""
-        self.check(plan)
+        self.check(plan, self.settings)
         if plan == self.plan:
             return
         before, old_windows = self.plan, self._windows
@@ -223,15 +228,11 @@ class PlannedFleet(Fleet):
 
     def forget(self, rows: ArrayLike) -> None:
         index = np.asarray(rows, np.int64)
-        if len(planned := index[self._groups.roster.number[index] >= 0]):
-            raise InputError(f"{self.names[planned[0]]!r} is a group; take it out of the groups file")
         super().forget(index)
         self._groups.leave(index)
 
     def rename(self, row: int, name: str) -> int:
-        index, other = np.array([row]), self.find(name)
-        if self.is_group(np.array([row] if other is None else [row, other])).any():
-            raise InputError("a group is renamed in the groups file")
+        index = np.array([row])
         former = self._groups.of(index)
         renamed = super().rename(row, name)
         self._groups.leave(index)
@@ -256,7 +257,7 @@ class PlannedFleet(Fleet):
         self._review(np.arange(len(self.names) if moved else 0))
 
     def reconfigured(self, settings: ForecastSettings, plan: Plan | None = None) -> Self:
-        PlannedFleet(settings).check(plan or self.plan)
+        self.check(plan or self.plan, settings)
         fleet = super().reconfigured(settings)
         fleet.replan(plan or self.plan)
         return fleet

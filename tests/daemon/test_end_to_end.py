@@ -186,3 +186,41 @@ def test_publish_reads_bare_times_in_the_zone_of_the_config(tmp_path):
     command = ("publish", tmp_path / "h.csv", "--dry-run", "--config", tmp_path / "c.toml")
     assert "2026-03-02T10:00:00Z" in cli(*command).stdout
     assert "2026-03-02T19:00:00Z" in cli(*command, "--timezone", "UTC").stdout
+
+
+def test_groups_and_windows_are_reloaded_and_a_cell_is_renamed(tmp_path, broker):
+    groups, windows = tmp_path / "groups.csv", tmp_path / "windows.csv"
+    groups.write_text("cell,group\n")
+    windows.write_text("cell,start,end,kind,factor\n")
+    config = f'groups_file = "{groups}"\nwindows_file = "{windows}"'
+    hours = [{"cell": cell, "ts": 1_704_067_200 + 3600 * h, "value": 10} for h in range(72) for cell in "ab"]
+    with (
+        Daemon(tmp_path / "d", broker.url, config) as daemon,
+        Subscriber(broker.port, "streamfesn/#") as seen,
+    ):
+
+        def await_forecast(cell, value):
+            def first_hour():
+                return (seen.json(f"streamfesn/forecast/{cell}") or {"yhat": [0]})["yhat"][0]
+
+            wait_for(lambda: abs(first_hour() - value) < 0.5, f"{cell} to be forecast as {value}")
+
+        daemon.start()
+        broker.send([("streamfesn/traffic", hours)])
+        await_forecast("a", 10)
+        groups.write_text("cell,group\na,site\nb,site\nc,site\n")
+        windows.write_text("cell,start,end,kind,factor\na,2024-01-04 00:00,02:00,event,3\n")
+        assert daemon.cli("reload").stdout == "done\n"
+        await_forecast("site", 40)
+
+        for text, cause in (
+            ("cell,group\na,site\n,site\n", "line 3"),
+            ("cell,group\na,b\n", "name of a cell"),
+        ):
+            groups.write_text(text)
+            refused = daemon.cli("reload")
+            assert refused.returncode == 2 and cause in refused.stderr
+        assert daemon.cli("rename", "a", "c").stdout == "done\n"
+        await_forecast("c", 10)
+        await_forecast("site", 20)
+        assert seen.json("streamfesn/forecast/a") is None

@@ -32,6 +32,8 @@ def test_the_annotated_defaults_are_the_real_ones(tmp_path):
 
 def test_the_annotated_examples_are_accepted(tmp_path):
     (tmp_path / "capacities.csv").write_text("cell,capacity\nA1,900\n")
+    (tmp_path / "groups.csv").write_text("cell,group\nA1,north\n")
+    (tmp_path / "windows.csv").write_text("A1,01:00,05:00,off,,daily\n")
     settings = load(tmp_path, 'broker = "mqtts://127.0.0.1"\n' + EXAMPLE.sub("", ANNOTATED))
     assert settings.engine.streams["traffic"].capacities == {"A1": 900}
     assert settings.engine.streams["prb"].bounds == (0, 100)

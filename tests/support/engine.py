@@ -59,8 +59,8 @@ class Rig:
     def tick(self, now):
         return self._apply(Tick(now))
 
-    def command(self, action, name, stream=None):
-        return self._apply(Command(NOW, action, name, stream))
+    def command(self, action, name, stream=None, new_name="", now=NOW):
+        return self._apply(Command(now, action, name, stream, new_name))
 
     def restart(self, folder):
         archive.save(folder / "state.zip", self.engine.state())

@@ -1,5 +1,6 @@
 """One stream's alerts: anomaly, congestion and silent. Each fires once and resolves once."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal, Self, TypeAlias
 
@@ -18,6 +19,7 @@ from streamfesn.traffic.fleet import Fleet, Learned, Outcome
 Kind: TypeAlias = Literal["anomaly", "congestion", "silent"]
 Rows: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.floating[Any]]
+IsOff: TypeAlias = Callable[[Rows, int], NDArray[np.bool_]]  # by a window, in the hour from that time
 
 
 class Alert(Struct, omit_defaults=True):
@@ -25,7 +27,7 @@ class Alert(Struct, omit_defaults=True):
     kind: Kind
     state: Literal["firing", "resolved"]
     ts: int  # the hour that showed it; the server's time where no reading did
-    cause: Literal["sleeping", "high", "low", "reset", "expired"] | None = None
+    cause: Literal["sleeping", "high", "low", "reset", "renamed", "expired"] | None = None
     value: float | None = None  # anomaly: the reading, and what was forecast for it
     expected: float | None = None
     when: datetime | None = None  # congestion: the first hour that is likely to be over capacity
@@ -79,18 +81,40 @@ class Alerts:
             changed = np.union1d(changed, self._note_capacities(fleet, rows, ts, capacity, learned, given))
         return alerts + self.look_ahead(fleet, changed, now)
 
-    def tick(self, fleet: Fleet, now: float) -> list[Alert]:
+    def hear(self, fleet: Fleet, rows: Rows, ts: Rows, arrival: Floats) -> list[Alert]:
+        """Note that cells have reported in the hours from `ts`, though that gave no value to learn."""
+        if not len(rows):
+            return []
+        self._cells.grow(len(fleet.names))
+        order = np.argsort(ts, kind="stable")
+        return self._attend(fleet, rows[order], ts[order], (arrival - ts <= DAY)[order], float(arrival.max()))
+
+    def tick(self, fleet: Fleet, now: float, is_off: IsOff | None = None) -> list[Alert]:
         """Call about once a minute: what the lack of readings means is judged here."""
+        if is_off:
+            self._excuse(now, is_off)
         return self._judge_silence(fleet, now) + self._expire_congestion(fleet, now)
 
     def reset(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
         """Call before cells are reset or forgotten. Resolves what is firing for them."""
+        alerts = self._resolve(fleet, rows, now, "reset")
+        self._cells.reset(rows)
+        return alerts
+
+    def rename(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
+        """Call before cells are renamed. Resolves what is firing for them, and keeps their habits."""
+        return self._resolve(fleet, rows, now, "renamed")
+
+    def _resolve(
+        self, fleet: Fleet, rows: Rows, now: float, cause: Literal["reset", "renamed"]
+    ) -> list[Alert]:
         alerts = [
-            Alert(fleet.names[row], kind, "resolved", int(now), cause="reset")
+            Alert(fleet.names[row], kind, "resolved", int(now), cause)
             for row in np.unique(rows).tolist()
             for kind in self.firing_for(row)
         ]
-        self._cells.reset(rows)
+        for flags in self.flags().values():
+            flags[rows[rows < len(flags)]] = False
         self._listed.reset(rows)
         return alerts
 
@@ -164,6 +188,15 @@ class Alerts:
         if not len(self._cells):
             return np.full(len(rows), np.nan)
         return np.where(rows < len(self._cells), self._cells[name].take(rows, mode="clip"), np.nan)
+
+    def _excuse(self, now: float, is_off: IsOff) -> None:
+        """A cell that is announced as off need not report, and nor need a feed whose cells all are."""
+        feed, seen = self._feed, self._cells["attendance"]["seen"]
+        for hour in range(feed.watermark - self.settings.silent_hours * HOUR, feed.watermark + 1, HOUR):
+            behind = np.flatnonzero((seen > 0) & (seen < hour))
+            seen[behind[is_off(behind, hour)]] = hour
+        if now - feed.advanced > HOUR and seen.any() and is_off(np.flatnonzero(seen), int(now) - HOUR).all():
+            feed.advanced = feed.resumed = now
 
     def _judge_silence(self, fleet: Fleet, now: float) -> list[Alert]:
         feed, patience = self._feed, self.settings.silent_hours * HOUR

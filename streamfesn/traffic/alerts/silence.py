@@ -81,12 +81,13 @@ def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported: 
     """Note new hours, and mark in `reported` those that are live and their cell's newest."""
     for i in range(len(rows)):
         cell, hour = cells[rows[i]], ts[i] // HOUR
-        if hour > cell.newest:
+        is_new = hour > cell.newest
+        if is_new:
             cell.hours = cell.hours << min(hour - cell.newest, 32) & 0xFFFFFFFF
             cell.newest = hour
         if cell.newest - hour < 32:
             cell.hours |= 1 << (cell.newest - hour)
-        if live[i] and hour == cell.newest:
+        if live[i] and hour == cell.newest and (is_new or not cell.seen):
             cell.seen = max(cell.seen, hour * HOUR, watermark)  # a cell that only lags is not silent
             reported[i] = True
 

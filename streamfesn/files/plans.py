@@ -1,0 +1,121 @@
+"""The files of groups and of announced windows."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from streamfesn.errors import InputError
+from streamfesn.files.headings import CELL, SITE, Heading
+from streamfesn.files.small_table import Row, Wanted, read_small_table
+from streamfesn.traffic.plan import EVERY_CELL, PERIODS, Plan, Window
+
+_GROUP_COLUMNS = {
+    "cell": Wanted(CELL),
+    "group": Wanted(Heading(r"group(name|id)?", r"(region|cluster|area|pair)(name|id)?", *SITE.patterns)),
+}
+_WINDOW_COLUMNS = {
+    "cell": Wanted(Heading(*CELL.patterns, r"group(name)?|name")),
+    "start": Wanted(Heading(r"(start|begin|from)(time|date|ts)?")),
+    "end": Wanted(Heading(r"(end|stop|until|to)(time|date|ts)?")),
+    "kind": Wanted(Heading(r"kind|type")),
+    "factor": Wanted(Heading(r"factor|multiplier"), numeric=True, optional=True),
+    "repeat": Wanted(Heading(r"repeats?|recurrence"), optional=True),
+}
+_CLOCK = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(:00)?")
+_LONG_AGO = 946_857_600  # 2000-01-03: a daily window with clock times alone has always held
+_DAY = PERIODS["daily"]
+
+
+def read_plan(groups_file: Path | None, windows_file: Path | None, timezone: str, mean: bool) -> Plan:
+    """`mean` says that the stream rolls up by mean."""
+    groups = read_groups(groups_file) if groups_file else {}
+    return Plan(
+        groups=groups, windows=read_windows(windows_file, timezone) if windows_file else [], mean=mean
+    )
+
+
+def read_groups(path: Path) -> dict[str, list[str]]:
+    """Rows of `cell,group`. A cell whose group is blank is in none."""
+    groups: dict[str, set[str]] = {}
+    cells: set[str] = set()
+
+    def read(row: Row) -> None:
+        if not (group := row["group"]):
+            return
+        if not row["cell"] or EVERY_CELL in (row["cell"], group):
+            raise InputError("it needs the name of a cell and of a group")
+        cells.add(row["cell"])
+        groups.setdefault(group, set()).add(row["cell"])
+        if group in cells or row["cell"] in groups:
+            raise InputError(f"{group if group in cells else row['cell']!r} names both a cell and a group")
+
+    read_small_table(path, _GROUP_COLUMNS, read)
+    return {group: sorted(members) for group, members in groups.items()}
+
+
+def read_windows(path: Path, timezone: str) -> list[Window]:
+    """Rows of `cell,start,end,kind[,factor][,repeat]`. Times without an offset are in `timezone`."""
+    zone = ZoneInfo(timezone)
+    texts = read_small_table(path, _WINDOW_COLUMNS, lambda row: (row["start"], row["end"]))
+    dated = _parsed(
+        path, [text for text in {text for pair in texts for text in pair} if not _CLOCK.fullmatch(text)]
+    )
+
+    def read(row: Row) -> Window:
+        kind: Any = row["kind"].lower()
+        repeat: Any = row["repeat"].lower() or None
+        if repeat is None and row["factor"].lower() in PERIODS:  # no header, and no place left for a factor
+            repeat, factor = row["factor"].lower(), None
+        else:
+            factor = row.number("factor")
+        if not row["cell"]:
+            raise InputError(f"it names no cell; {EVERY_CELL} stands for all")
+        if kind not in ("off", "event"):
+            raise InputError(f"the kind is off or event, not {row['kind']!r:.40}")
+        if repeat not in (None, *PERIODS):
+            raise InputError(f"repeat is daily, weekly or blank, not {row['repeat']!r:.40}")
+        start, east = _time(row["start"], dated, _LONG_AGO if repeat == "daily" else None)
+        end, end_east = _time(row["end"], dated, start - start % _DAY)
+        if _CLOCK.fullmatch(row["end"]):
+            end, end_east = end + _DAY * (end <= start), east
+        return Window(
+            row["cell"], _instant(start, east, zone), _instant(end, end_east, zone), kind, factor, repeat
+        )
+
+    return read_small_table(path, _WINDOW_COLUMNS, read)
+
+
+def _parsed(path: Path, texts: list[str]) -> dict[str, tuple[int | None, int | None]]:
+    """Each text's seconds by its own clock, and that clock's offset from UTC if it is stated."""
+    if not texts:
+        return {}
+    import polars as pl  # only a daemon with dated windows pays for it
+
+    from streamfesn.files.traffic.stamps import parse_stamps
+
+    try:
+        stamps, _ = parse_stamps([pl.Series(texts)], None, None)
+    except InputError as error:
+        raise InputError(f"{path}: {str(error).partition(';')[0]}; write dates as 2026-03-02") from None
+    return dict(zip(texts, stamps.select("wall", "east").rows(), strict=True))
+
+
+def _time(
+    text: str, dated: dict[str, tuple[int | None, int | None]], day: int | None
+) -> tuple[int, int | None]:
+    if clock := _CLOCK.fullmatch(text):
+        if day is None:
+            raise InputError(f"the start {text} needs a date, unless the window repeats daily")
+        return day + 3600 * int(clock[1]) + 60 * int(clock[2]), None
+    wall, east = dated[text]
+    if wall is None:
+        raise InputError(f"{text!r:.40} is not a time such as 2026-03-02 22:00")
+    return wall, east
+
+
+def _instant(wall: int, east: int | None, zone: ZoneInfo) -> int:
+    if east is not None:
+        return wall - east
+    return int(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone).timestamp())

@@ -1,0 +1,124 @@
+"""Groups, windows and renaming through the engine, live: what is published, and what must not be."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from streamfesn.engine.events import CommandRefused
+from streamfesn.engine.settings import EngineSettings, StreamSettings
+from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.traffic.plan import Plan, Window
+from tests.support.engine import TOPICS, Rig, reading, readings
+
+DAY, WEEK = 24, 168
+WARM = 3 * WEEK
+SITE = {"site": ["c0", "c1", "c2"]}
+TRAFFIC = simulated_traffic(6, WARM + 32 * DAY, events=0, noise=0.5)
+TRAFFIC = 100 * TRAFFIC / TRAFFIC.mean(axis=0)
+
+
+def at(hour):
+    return START + 3600 * hour
+
+
+def settings(capacities=None, **plan):
+    return EngineSettings(streams={"traffic": StreamSettings(plan=Plan(**plan), capacities=capacities or {})})
+
+
+def warm(traffic=TRAFFIC, **chosen):
+    rig = Rig(settings(**chosen))
+    rig.traffic(readings(traffic[:WARM], START), arrival=at(WARM + DAY))
+    return rig
+
+
+def live(rig, traffic, first, stop, edit=lambda hour, sent: sent):
+    for hour in range(first, stop):
+        if sent := edit(hour, readings(traffic[hour : hour + 1], at(hour))):
+            rig.traffic(sent, arrival=at(hour + 1) + 60)
+        rig.tick(at(hour + 1) + 900)
+
+
+def alerts(rig, cell=None):
+    return [(a["cell"], a["kind"], a["state"]) for a in rig.published("alert") if cell in (None, a["cell"])]
+
+
+@pytest.mark.parametrize("member", ["late", "silent", "new", "removed"])
+def test_a_member_that_comes_or_goes_raises_nothing_in_its_group(member, tmp_path):
+    sent, change = TRAFFIC.copy(), WARM + 14
+    sent[slice(change) if member == "new" else slice(change, None), 0] = np.nan
+    rig = warm(sent, groups=SITE)
+    live(rig, sent, WARM, change)
+    if member == "removed":
+        rig.reconfigure(settings(groups={"site": ["c1", "c2"]}))
+    rig.restart(tmp_path)
+    late = (lambda hour, sent: [*sent, reading("c0", at(hour - 2), TRAFFIC[hour - 2, 0])],) * (
+        member == "late"
+    )
+    live(rig, sent, change, change + 4 * DAY, *late)
+    assert alerts(rig, "site") == []
+    coming = TRAFFIC[change + 4 * DAY :][:DAY, int(member == "removed") : 3].sum()
+    assert sum(rig.forecast("site")["yhat"]) == pytest.approx(coming, rel=0.15)
+
+
+def test_a_group_has_its_own_capacity_and_alerts():
+    sent = TRAFFIC.copy()
+    sent[WARM + 3 * DAY + 12 :, :3] = 0
+    rig = warm(groups=SITE, capacities={"site": 300})
+    live(rig, sent, WARM, WARM + 3 * DAY + 16)
+    assert {("site", "congestion", "firing"), ("site", "anomaly", "firing")} <= set(alerts(rig))
+
+
+@pytest.mark.parametrize("how", ["window", "window and silence", "reading", "reading without a value"])
+def test_a_month_of_announced_sleep_raises_nothing_and_leaves_the_demand(how):
+    def sleep(hour, sent):
+        if hour % DAY < 6:
+            sent[0] |= {"value": None if how == "reading without a value" else 0} | (
+                {} if windows else {"off": True}
+            )
+        return sent[hour % DAY < 6 and how == "window and silence" :]
+
+    windows = [Window("c0", at(WARM), at(WARM + 6), "off", repeat="daily")] * how.startswith("window")
+    rig, end = warm(groups=SITE, windows=windows), WARM + 30 * DAY
+    live(rig, TRAFFIC, WARM, end, sleep)
+    assert alerts(rig, "c0") == alerts(rig, "site") == []
+    assert sum(rig.forecast("c0")["yhat"][:6]) == pytest.approx(TRAFFIC[end : end + 6, 0].sum(), rel=0.3)
+
+
+def test_maintenance_of_every_cell_is_no_silent_feed():
+    rig = warm(windows=[Window("*", at(WARM + 5), at(WARM + 15), "off")])
+    live(rig, TRAFFIC, WARM, WARM + DAY, lambda hour, sent: [] if 5 <= hour - WARM < 15 else sent)
+    assert alerts(rig) == []
+    live(rig, TRAFFIC, WARM + DAY, WARM + DAY + 5, lambda *_: [])
+    assert alerts(rig) == [(None, "silent", "firing")]
+
+
+def test_a_group_takes_no_readings_and_goes_with_its_line_in_the_file():
+    rig = warm(groups=SITE)
+    rig.traffic([reading("site", at(WARM), 1)])
+    assert "group" in rig.rejections[0].reason
+    for action in ("forget", "rename"):
+        assert "groups file" in rig.command(action, "site", new_name="x")[0].reason
+    rig.reconfigure(settings())
+    rig.tick(at(WARM))
+    assert TOPICS.forecast("traffic", "site") not in rig.retained
+    assert rig.engine.stream(None).fleet.find("site") is None
+
+
+@pytest.mark.parametrize("new_hours", [0, 3])
+def test_a_renamed_cell_is_published_under_its_new_name_with_its_past(new_hours):
+    def renamed(_, sent):
+        return [sent[0] | {"cell": "north"}, *sent[1:]]
+
+    rig, unbroken = warm(), warm()
+    live(rig, TRAFFIC, WARM, WARM + new_hours, renamed)
+    assert not any(isinstance(e, CommandRefused) for e in rig.command("rename", "c0", new_name="north"))
+    assert TOPICS.forecast("traffic", "c0") not in rig.retained and rig.forecast("north")
+    live(rig, TRAFFIC, WARM + new_hours, WARM + 10, renamed)
+    live(unbroken, TRAFFIC, WARM, WARM + 10)
+    assert rig.forecast("north")["yhat"] == pytest.approx(unbroken.forecast("c0")["yhat"], rel=0.05)
+    assert [alert for alert in alerts(rig) if alert[1] != "silent"] == []
+
+
+def test_a_plan_survives_being_stored():
+    planned = settings(groups=SITE, windows=[Window("*", 1, 2, "event", 2.5, "weekly")])
+    assert msgspec.convert(msgspec.to_builtins(planned), EngineSettings) == planned
