@@ -35,19 +35,34 @@ def health_lines(status: dict[str, Any]) -> Group:
     health, last = status["health"], status["last_arrival"]
     ago = "never" if last is None else f"{max(time.time() - last, 0):,.0f} s ago"
     outbox = health["waiting_forecasts"] + health["waiting_events"]
-    verdict = "; ".join(health["problems"]) or ("healthy" if health["ready"] else "starting")
+    troubles = health["troubles"]
+    verdict = "running, with troubles" if troubles else "healthy"
+    verdict = "unhealthy" if health["problems"] else verdict if health["ready"] else "starting"
     if health["pending_cells"]:
         verdict += f"; {health['pending_cells']:,} cells wait to be learned again"
     if health["task"]:
         verdict += f"; {health['task']}"
     return Group(
-        Text(verdict, style="bold red" if health["problems"] else "bold green"),
+        Text(
+            verdict, style="bold red" if health["problems"] else "bold yellow" if troubles else "bold green"
+        ),
+        *(
+            Text(_trouble_line(trouble), style="red" if trouble["fails"] else "yellow")
+            for trouble in troubles
+        ),
         Text(
             f"backlog {health['backlog']:,}, outbox {outbox:,}, "
             f"quarantine {health['quarantined']:,}, sessions lost {health['sessions_lost']:,}, "
             f"last message {ago}\n"
         ),
     )
+
+
+def _trouble_line(trouble: dict[str, Any]) -> str:
+    since = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(trouble["since"]))
+    count = f": {trouble['count']:,}" if trouble["count"] else ""
+    reason = f"; the last: {trouble['reason']}" if trouble["reason"] else ""
+    return f"since {since}, {trouble['text']}{count}{reason}"
 
 
 def error_tables(status: dict[str, Any]) -> Group:

@@ -3,9 +3,19 @@
 from msgspec import Struct
 
 
+class Trouble(Struct, frozen=True):
+    text: str
+    since: float
+    fails: bool = False  # it is one of the `problems`, which fail the health check
+    count: int | None = None  # of losses since then, with the time and the reason of the last
+    last: float | None = None
+    reason: str | None = None
+
+
 class Health(Struct, frozen=True, kw_only=True):
     ready: bool = False  # subscribed and warmed up
     problems: list[str] = []  # each in a sentence; none if healthy
+    troubles: list[Trouble] = []  # those, and all else that needs a look
     connected: bool = False
     disk_writable: bool = True
     backlog: int = 0  # messages in the inbox
@@ -20,6 +30,7 @@ class Health(Struct, frozen=True, kw_only=True):
     dropped_events: int = 0
     sessions_lost: int = 0
     broker_drops: int | None = None
+    qos_0_messages: int = 0  # since the daemon started
     engine_failures: int = 0
     store_bytes: int = 0
     free_bytes: int = 0

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
+import msgspec
+
 from streamfesn.daemon import logs, memory, systemd
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.health import Health
@@ -22,6 +24,7 @@ from streamfesn.daemon.store.database import is_disk_trouble
 from streamfesn.daemon.store.folder import locked, prepare
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.daemon.troubles import Troubles
 from streamfesn.daemon.view import View
 from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
@@ -89,6 +92,8 @@ class _Loop:
         self._sessions_lost = worker.ledger.get("sessions_lost", 0)
         self._url = url
         self._ready = False
+        self._troubles = msgspec.convert(worker.ledger.get("troubles", {}), Troubles)
+        self._troubles.start(Health(sessions_lost=self._sessions_lost), worker.engine)
 
     def run(self, signals: Signals) -> None:
         self._view.worker = self._worker
@@ -99,7 +104,7 @@ class _Loop:
         finally:
             systemd.notify("STOPPING=1")
             self._outbox.close()
-        self._write(self._outbox.record)
+        self._write(self._note)
         self._write(self._worker.snapshot)
         log.info("stopped")
 
@@ -131,6 +136,7 @@ class _Loop:
         self._has_work = committed is not None
         if committed:
             self._outbox.add(committed)
+            self._troubles.note(event for applied in committed for event in applied.events)
 
     def _keep_house(self, now: float) -> None:
         self._report_at = now + _REPORT_EVERY
@@ -163,7 +169,9 @@ class _Loop:
             self._outbox.resend()
             self._sessions_lost = lost
         self._outbox.record()
-        for key, value in (("url", self._url), ("sessions_lost", self._sessions_lost)):
+        notes = {"url": self._url, "sessions_lost": self._sessions_lost}
+        notes |= {"troubles": self._troubles, "broker_drops": self._outbox.broker_drops}
+        for key, value in msgspec.to_builtins(notes).items():
             if ledger.get(key) != value:
                 ledger.put(key, value)
 
@@ -197,11 +205,12 @@ class _Loop:
             not self._intake.responsive and "intake has stalled",
             *worker.troubles.values(),
         ]
+        warnings: list[str | bool | None] = []  # shown, without failing the health check
         store_bytes = 0
         for path in self._folder.iterdir():
             with suppress(FileNotFoundError):
                 store_bytes += path.stat().st_size
-        return Health(
+        health = Health(
             ready=self._is_ready(),
             problems=[problem for problem in problems if isinstance(problem, str)],
             connected=report.subscribed and outbox.connected,
@@ -215,9 +224,13 @@ class _Loop:
             refused_publishes=outbox.refused,
             refused_subscriptions=len(report.refused),
             dropped_events=outbox.dropped,
-            sessions_lost=report.sessions_lost,
-            broker_drops=outbox.broker_drops,
+            sessions_lost=max(report.sessions_lost, self._sessions_lost),
+            broker_drops=outbox.broker_drops.total,
+            qos_0_messages=report.qos_0_messages,
             engine_failures=worker.failures,
             store_bytes=store_bytes,
             free_bytes=shutil.disk_usage(self._folder).free,
         )
+        shown = [warning for warning in warnings if isinstance(warning, str)]
+        troubles = self._troubles.review(health, shown, worker.engine, time.time())
+        return msgspec.structs.replace(health, troubles=troubles)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from streamfesn.daemon.health import Health
+from streamfesn.daemon.health import Health, Trouble
 from streamfesn.daemon.progress import Progress
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.engine import Engine
@@ -41,7 +41,8 @@ class View:
         patience = _STALL_IN_A_TASK if health.task else _STALL
         if self.worker is None or time.monotonic() - self._reported_at < patience:
             return health
-        return replace(health, problems=["processing has stalled", *health.problems])
+        stall = Trouble("processing has stalled", time.time() - time.monotonic() + self._reported_at, True)
+        return replace(health, problems=[stall.text, *health.problems], troubles=[stall, *health.troubles])
 
     @contextmanager
     def engine(self, patience: float = threading.TIMEOUT_MAX) -> Iterator[Engine]:

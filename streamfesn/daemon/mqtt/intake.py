@@ -91,6 +91,8 @@ class Intake(Connection):
         self._bytes += len(payload)
         if message.qos:
             self._packet_ids.append(message.mid)
+        else:
+            self._report.qos_0_messages += 1
 
     def _trickle_pause(self) -> float:
         """Seconds until there is credit for a commit of so few messages."""

@@ -27,6 +27,7 @@ class IntakeReport(Struct, omit_defaults=True):
     subscribed: bool = False
     refused: list[str] = []  # subscriptions
     sessions_lost: int = 0
+    qos_0_messages: int = 0
     trouble: str | None = None  # with the broker
     disk_trouble: str | None = None
 

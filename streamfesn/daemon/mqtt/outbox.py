@@ -3,15 +3,16 @@
 import logging
 import time
 from collections import Counter, deque
-from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamfesn.daemon.config import Settings
+from streamfesn.daemon.mqtt import drops
 from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
 from streamfesn.daemon.mqtt.sink import forecast_publications
@@ -23,7 +24,6 @@ from streamfesn.engine.events import ForecastsChanged
 log = logging.getLogger(__name__)
 
 _ONLINE, _OFFLINE = b'{"state":"online"}', b'{"state":"offline"}'
-_BROKER_DROPS = "$SYS/broker/publish/messages/dropped"  # Mosquitto's; other brokers leave it silent
 _BURST = 0.025  # seconds' worth of messages sent together
 _BATCHED_STEPS = 20_000  # forecast steps a batched message: under the 1 MB that many brokers allow
 _STEP_BYTES = 45  # at most, for three numbers and a share of the name
@@ -47,7 +47,7 @@ class Outbox(Connection):
         self.published = Counter({"forecast": 0, "event": 0})
         self.refused = 0
         self.dropped = 0
-        self.broker_drops: int | None = None
+        self.broker_drops = msgspec.convert(worker.ledger.get("broker_drops", {}), drops.Drops)
         self._worker = worker
         self._rate = settings.daemon.publish_rate
         self._batched = settings.daemon.batch_forecasts
@@ -140,7 +140,7 @@ class Outbox(Connection):
 
     def on_connect(self, resumed: bool) -> None:
         self._in_flight[self.publish(self._status, _ONLINE, retain=True)] = None
-        self.subscribe([_BROKER_DROPS], qos=0)
+        self.subscribe(drops.TOPICS, qos=0)
 
     def on_disconnect(self) -> None:
         flying = list(self._in_flight.values())
@@ -159,11 +159,8 @@ class Outbox(Connection):
         self._largest_sent = 0
 
     def on_message(self, message: MQTTMessage) -> None:
-        with suppress(ValueError):
-            drops = int(message.payload)
-            if self.broker_drops is not None and drops > self.broker_drops:
-                log.warning("the broker has dropped %d messages for its clients", drops - self.broker_drops)
-            self.broker_drops = drops
+        if more := self.broker_drops.hear(message.topic, bytes(message.payload), time.time()):
+            log.warning("the broker has dropped %d messages for its clients", more)
 
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:
         what = self._in_flight.pop(packet_id, None)
