@@ -113,27 +113,35 @@ class Process:
             print(self.log[-4000:])
 
 
-class Mosquitto(Process):
-    """With stock settings, but for `settings`."""
-
-    def __init__(self, folder, settings="", binary=None, anonymous=True):
+class Broker(Process):
+    def __init__(self, folder, command, **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.config = folder / "mosquitto.conf"
-        self.config.write_text(
-            f"user {getpass.getuser()}\npersistence_location {folder}/\nlistener {self.port} 127.0.0.1\n"
-            f"allow_anonymous {str(anonymous).lower()}\n{settings}\n"
-        )
-        super().__init__([binary or program("mosquitto"), "-c", self.config], folder / "mosquitto.log")
+        super().__init__(command, folder / f"{type(self).__name__.lower()}.log", **options)
 
     def start(self):
-        return self.spawn()._started(lambda: is_listening(self.port), "Mosquitto")
+        return self.spawn().await_listening()
+
+    def await_listening(self):
+        return self._started(lambda: is_listening(self.port), type(self).__name__)
 
     def send(self, messages, **settings):
         """Publish (topic, payload) pairs at QoS 1. Payloads that are not bytes go as JSON."""
         with closing(Sender(BrokerSettings(broker=self.url, protocol="3.1.1", **settings))) as sender:
             sender.send((t, p if isinstance(p, bytes) else json.dumps(p).encode()) for t, p in messages)
+
+
+class Mosquitto(Broker):
+    """With stock settings, but for `settings`."""
+
+    def __init__(self, folder, settings="", binary=None, anonymous=True):
+        self.config = folder / "mosquitto.conf"
+        super().__init__(folder, [binary or program("mosquitto"), "-c", self.config])
+        self.config.write_text(
+            f"user {getpass.getuser()}\npersistence_location {folder}/\nlistener {self.port} 127.0.0.1\n"
+            f"allow_anonymous {str(anonymous).lower()}\n{settings}\n"
+        )
 
 
 class Daemon(Process):
