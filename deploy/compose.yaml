@@ -14,6 +14,7 @@ services:
     environment:
       STREAMFESN_CONFIG: /etc/streamfesn/streamfesn.toml
       STREAMFESN_BROKER: mqtt://mosquitto:1883
+      STREAMFESN_HTTP_HOSTS: streamfesn # as Prometheus calls it
     ports: ["127.0.0.1:9472:9472"]
     volumes:
       - ./streamfesn.toml:/etc/streamfesn/streamfesn.toml:ro

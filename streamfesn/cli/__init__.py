@@ -14,6 +14,7 @@ from importlib import import_module
 import typer
 
 from streamfesn.errors import InputError, StoreError
+from streamfesn.terminal import printable
 
 
 def build_app() -> typer.Typer:
@@ -38,5 +39,5 @@ def main() -> None:
     try:
         build_app()(prog_name="streamfesn")
     except (InputError, StoreError, OSError, sqlite3.Error) as error:
-        print(f"streamfesn: {error}", file=sys.stderr)
+        print(printable(f"streamfesn: {error}"), file=sys.stderr)
         sys.exit(2)

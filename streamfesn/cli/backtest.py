@@ -1,6 +1,5 @@
 """`streamfesn backtest`: replay a history and score its forecasts."""
 
-import sys
 from contextlib import ExitStack, closing
 from datetime import date
 from pathlib import Path
@@ -13,6 +12,7 @@ from streamfesn.cli._daemon_options import as_the_stream_reads
 from streamfesn.cli._options import Files, traffic_flags
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
+from streamfesn.terminal import print_json
 
 
 def _option(metavar: str, help: str, **more: Any) -> Any:
@@ -69,7 +69,7 @@ def command(
     if report:
         write_backtest(report, files, result)
     if json:
-        sys.stdout.buffer.write(msgspec.json.encode(msgspec.structs.replace(result, examples=[])) + b"\n")
+        print_json(msgspec.structs.replace(result, examples=[]))
     else:
         print_scores(result)
 

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from streamfesn.cli._daemon_options import Config
+from streamfesn.terminal import print_json
 
 
 def command(
@@ -22,4 +23,4 @@ def command(
     Engine(settings.engine)
     subscriptions = Reader(settings.broker.topics, settings.engine).subscriptions()
     shown = msgspec.to_builtins(settings) | {"subscriptions": subscriptions}
-    print(msgspec.json.format(msgspec.json.encode(shown)).decode())
+    print_json(shown, indent=2)

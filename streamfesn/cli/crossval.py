@@ -1,11 +1,9 @@
 """`streamfesn crossval`: how well a labelled set can be learned."""
 
-import sys
 from pathlib import Path
 from statistics import pstdev
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from streamfesn.cli._circuit_options import (
@@ -19,6 +17,7 @@ from streamfesn.cli._circuit_options import (
     read_labelled,
 )
 from streamfesn.cli._options import Channel, Encoding, Files
+from streamfesn.terminal import print_json
 
 if TYPE_CHECKING:
     from streamfesn.circuits.crossval import CrossValidation
@@ -51,7 +50,7 @@ def command(
     if report:
         write_crossval(report, files, result, captures, labels, settings)
     if json:
-        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+        print_json(result)
     else:
         _print(result)
 

@@ -1,11 +1,8 @@
 """`streamfesn inspect`: how a file is read."""
 
-import sys
-
-import msgspec
-
 from streamfesn.cli._options import Channel, Files, LabelColumn, traffic_flags
 from streamfesn.files.options import FileOptions
+from streamfesn.terminal import print_json
 
 
 @traffic_flags
@@ -18,4 +15,4 @@ def command(files: Files, options: FileOptions, channel: Channel = None, label: 
         found = describe_waveforms(files, channel, options.encoding, label)
     else:
         found = describe_traffic(files, options)
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(found)) + b"\n")
+    print_json(found, indent=2)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from streamfesn.cli._daemon_options import Config, StateDir, state_folder
+from streamfesn.terminal import print_json
 
 _QUOTED_BYTES = 200
 
@@ -15,7 +16,6 @@ def command(
     state_dir: StateDir = None,
 ) -> None:
     """List rejected messages as JSON lines, or retry them."""
-    import json
 
     from streamfesn.daemon import control
     from streamfesn.daemon.store.ledger import Ledger
@@ -35,4 +35,4 @@ def command(
                 "topic": kept.topic,
                 "reason": kept.reason,
             }
-            print(json.dumps(line | {"payload": payload}, ensure_ascii=False))
+            print_json(line | {"payload": payload}, indent=0)

@@ -1,6 +1,7 @@
 import typer
 
 from streamfesn.cli._daemon_options import AsJson, Config, StateDir, state_folder
+from streamfesn.terminal import print_json
 
 
 def command(as_json: AsJson = False, config: Config = None, state_dir: StateDir = None) -> None:
@@ -12,7 +13,7 @@ def command(as_json: AsJson = False, config: Config = None, state_dir: StateDir 
 
     status = ask(state_folder(config, state_dir), "/api/status")
     if as_json:
-        Console().print_json(data=status)
+        print_json(status, indent=2)
     else:
         Console().print(health_lines(status), error_tables(status))
     if status["health"]["problems"]:

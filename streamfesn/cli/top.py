@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from streamfesn.cli._daemon_options import AsJson, Config, StateDir, StreamName, state_folder
+from streamfesn.terminal import print_json
 
 
 def command(
@@ -20,7 +21,7 @@ def command(
 
     ranking = ask(state_folder(config, state_dir), "/api/ranking", count=count, stream=stream)
     if as_json:
-        Console().print_json(data=ranking)
+        print_json(ranking, indent=2)
         return
     congestion = [
         (c["cell"], percent(c["score"]), c["peak"], c["capacity"], percent(c["probability"]), c["when"])

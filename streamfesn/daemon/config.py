@@ -41,6 +41,7 @@ def _default_state_dir() -> str:
 class DaemonSettings(Struct, frozen=True, kw_only=True):
     state_dir: str = msgspec.field(default_factory=_default_state_dir)
     http: str = "127.0.0.1:9472"
+    http_hosts: tuple[str, ...] = ()  # names that the port answers to, beside loopback's
     publish_rate: float = (
         2000  # messages a second: what an ordinary subscriber of a stock broker keeps up with
     )

@@ -4,10 +4,17 @@ import logging
 import os
 import sys
 
+from streamfesn.terminal import printable
+
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
 
 
-class _JournalFormatter(logging.Formatter):
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+class _JournalFormatter(_Formatter):
     """journald adds the time itself, and takes each line's priority from its prefix."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -21,6 +28,6 @@ def configure(level: str) -> None:
     if os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
         handler.setFormatter(_JournalFormatter())
     else:
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("streamfesn").setLevel(level.upper())

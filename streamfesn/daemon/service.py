@@ -51,7 +51,7 @@ def run(read_settings: Callable[[], Settings]) -> None:
         folder, view = settings.daemon.folder, View()
         with signals.stopping_at_once(), view.progress.doing("checking the state"):
             lock = stack.enter_context(locked(folder))
-            url = stack.enter_context(serving(view, settings.daemon.http_address))
+            url = stack.enter_context(serving(view, settings.daemon.http_address, settings.daemon.http_hosts))
             log.info("state in %s; status page at %s", folder, url)
             prepare(folder)
             orders = _intake_orders(settings)

@@ -1,9 +1,11 @@
 """The HTTP server and its routes. Nothing here can change the daemon's state."""
 
+import ipaddress
 import logging
+import re
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -60,13 +62,40 @@ def route(view: View, path: str, query: dict[str, str]) -> Reply:
 class _Server(ThreadingHTTPServer):
     request_queue_size = _MOST_CLIENTS
 
-    def __init__(self, view: View, address: tuple[str, int]) -> None:
+    def __init__(self, view: View, address: tuple[str, int], hosts: Collection[str]) -> None:
         self.view = view
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.clients: dict[socket.socket, bool] = {}  # oldest first; whether each has made its request
         super().__init__(address, _Handler)
+        self._hosts = {"localhost", address[0].lower(), *(host.lower().strip("[]") for host in hosts)}
+        self._serves_any_host = not hosts and not _is_loopback(self.socket.getsockname()[0])
+
+    def serves(self, host_header: str) -> bool:
+        """Another site's page can point its own name at this port, and so read it from a user's browser."""
+        host = re.sub(r":\d*$", "", host_header.strip()).strip("[]").lower().removesuffix(".")
+        return self._serves_any_host or host in self._hosts or _is_loopback(host)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return threading.active_count() <= _MOST_CLIENTS
+        """In a crowd, the longest dawdler makes room: first among those who have yet to ask."""
+        clients = self.clients.copy()
+        if len(clients) >= _MOST_CLIENTS:
+            slowest = min(clients, key=clients.__getitem__)
+            self.clients.pop(slowest, None)
+            with suppress(OSError):
+                slowest.shutdown(socket.SHUT_RDWR)
+        self.clients[request] = False
+        return threading.active_count() <= 4 * _MOST_CLIENTS
+
+    def close_request(self, request: Any) -> None:
+        self.clients.pop(request, None)
+        super().close_request(request)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -79,6 +108,10 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
+        self.server.clients[self.request] = True
+        if not self.server.serves(self.headers.get("Host", "localhost")):
+            self.send_error(HTTPStatus.MISDIRECTED_REQUEST, explain="Add this host's name to `http_hosts`")
+            return
         try:
             url = urlsplit(self.path)
             reply = route(self.server.view, url.path, dict(parse_qsl(url.query)))
@@ -107,10 +140,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(view: View, address: tuple[str, int]) -> Iterator[str]:
+def serving(view: View, address: tuple[str, int], hosts: Collection[str] = ()) -> Iterator[str]:
     """Serve in the background, and yield the URL."""
     try:
-        server = _Server(view, address)
+        server = _Server(view, address, hosts)
     except OSError as error:
         raise InputError(
             f"cannot listen on {address[0]}:{address[1]} ({error.strerror}); set `http`"
