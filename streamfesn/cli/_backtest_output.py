@@ -1,28 +1,34 @@
-"""What `backtest` shows: the progress bar and the tables."""
+"""The tables that `backtest` shows."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from streamfesn.traffic.backtest.replay import Backtest
-from streamfesn.traffic.backtest.scores import Score
+from streamfesn.traffic.backtest.outlook_scores import OutlookScore
+from streamfesn.traffic.backtest.run import Backtest
+from streamfesn.traffic.backtest.scores import CellScore, Score
 
 _ALL_CELLS = 30  # a longer list is cut to its two ends, to fit a screen
 _EVERY_STEP_TO = 24  # beyond this, one step in twelve is shown
-
-
-@contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Replaying", total=total)
-        yield lambda done: progress.update(task, completed=done)
+_OUTLOOK_ROWS = (
+    ("Judged against a capacity", "calls", ","),
+    ("Congestion came", "congested", ".1%"),
+    ("It was called, when it came", "recall", ".1%"),
+    ("It came, when it was called", "precision", ".1%"),
+    ("F1 of the call", "f1", ".3f"),
+    ('F1 of "it congested yesterday"', "f1_yesterday", ".3f"),
+    ("Stated chances were off by", "calibration", ".3f"),
+    ("Peak, over the actual", "peak", ".3f"),
+    ("Coverage of its interval", "peak_coverage", ".1%"),
+    ("Total, over the actual", "total", ".3f"),
+    ("Coverage of its interval", "total_coverage", ".1%"),
+    ("Quiet windows offered", "quiet_windows", ","),
+    ("Those that held", "quiet_held", ".1%"),
+    ("Their hours, over those that came", "quiet_hours", ".3f"),
+)
 
 
 def print_scores(result: Backtest) -> None:
@@ -40,15 +46,33 @@ def print_scores(result: Backtest) -> None:
 
     steps = [s for s in result.horizons if s.h <= _EVERY_STEP_TO or s.h % 12 == 0 or s.h == horizon]
     console.print(_table("Hours ahead", [(str(score.h), score) for score in steps]))
-    cells: list[tuple[str, Score | None]] = [(score.cell, score) for score in result.cells]
-    if len(cells) > _ALL_CELLS:
-        cells[15:-5] = [(f"{len(cells) - 20:,} more: --json", None)]
-    console.print(_table("Cell, worst first", cells))
+    console.print(_table("Cell, worst first", _two_ends(result.cells)))
+    if result.groups:
+        console.print(_table("Group, worst first", _two_ends(result.groups)))
+    outlooks = {"Cells": result.outlooks, "Groups": result.group_outlooks}
+    if scored := {name: score for name, score in outlooks.items() if score}:
+        console.print(_outlook_table(scored))
     console.print(
         f'Error against "same hour yesterday": {_figure(overall.vs_daily, ".3f")} (below 1 is better)'
     )
     console.print(f'Error against "same hour last week": {_figure(overall.vs_weekly, ".3f")}')
     console.print(f"Coverage of the {100 * result.settings.level:g}% interval: {overall.coverage:.1%}")
+
+
+def _two_ends(scores: list[CellScore]) -> list[tuple[str, Score | None]]:
+    rows: list[tuple[str, Score | None]] = [(score.cell, score) for score in scores]
+    if len(rows) > _ALL_CELLS:
+        rows[15:-5] = [(f"{len(rows) - 20:,} more: --json", None)]
+    return rows
+
+
+def _outlook_table(scores: dict[str, OutlookScore]) -> Table:
+    table = Table("Outlooks", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+    for name in scores:
+        table.add_column(name, justify="right")
+    for label, field, spec in _OUTLOOK_ROWS:
+        table.add_row(label, *(_figure(getattr(score, field), spec) for score in scores.values()))
+    return table
 
 
 def _table(title: str, rows: list[tuple[str, Score | None]]) -> Table:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from msgspec.structs import asdict
 
 from streamfesn.files.options import FileOptions
 
@@ -58,22 +59,33 @@ _TRAFFIC_FLAGS: dict[str, Any] = {
 }
 
 
-def traffic_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter `options` into the shared flags, and send the readers' reports to stderr."""
+def as_flags(
+    parameter: str, build: Callable[..., Any], flags: dict[str, Any], defaults: dict[str, Any]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """A decorator that shows a command's `parameter` to typer as these `flags`, from which it is built."""
 
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        logging.basicConfig(format="%(message)s")
-        options = FileOptions(**{name: arguments.pop(name) for name in _TRAFFIC_FLAGS})
-        command(**arguments, options=options)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def with_flags(**arguments: Any) -> None:
+            built = build(**{name: arguments.pop(name) for name in flags})
+            command(**arguments, **{parameter: built})
 
-    keyword, defaults = inspect.Parameter.KEYWORD_ONLY, FileOptions()
-    own = inspect.signature(command, eval_str=True).parameters
-    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "options"]
-    parameters += [
-        inspect.Parameter(name, keyword, default=getattr(defaults, name), annotation=annotation)
-        for name, annotation in _TRAFFIC_FLAGS.items()
-    ]
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+        keyword, own = inspect.Parameter.KEYWORD_ONLY, inspect.signature(command, eval_str=True).parameters
+        parameters = [each.replace(kind=keyword) for name, each in own.items() if name != parameter]
+        parameters += [
+            inspect.Parameter(name, keyword, default=defaults[name], annotation=annotation)
+            for name, annotation in flags.items()
+        ]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
+
+    return decorate
+
+
+def _file_options(**flags: Any) -> FileOptions:
+    logging.basicConfig(format="%(message)s")  # the readers' reports go to stderr
+    return FileOptions(**flags)
+
+
+traffic_flags = as_flags("options", _file_options, _TRAFFIC_FLAGS, asdict(FileOptions()))

@@ -62,7 +62,7 @@ class Stream:
         self.fleet = PlannedFleet(settings.forecast, settings.plan)
         self.rollup = Rollup(*_rollup_settings(settings))
         self.alerts = Alerts(settings.alerts)
-        self.alerts.set_capacities(settings.capacities)
+        self.alerts.set_capacities(settings.capacities, settings.plan)
         self.readings = Counter(dict.fromkeys(OUTCOMES, 0))
         self.incomplete_hours = 0  # given up, for want of a part
         self._cells = Table(
@@ -185,7 +185,7 @@ class Stream:
         self.fleet = self.fleet.reconfigured(settings.forecast, settings.plan)
         self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
         self.alerts = self.alerts.reconfigured(settings.alerts)
-        self.alerts.set_capacities(settings.capacities)
+        self.alerts.set_capacities(settings.capacities, settings.plan)
         self.settings = settings
 
     def state(self) -> State:
@@ -204,7 +204,7 @@ class Stream:
         stream.fleet = PlannedFleet.from_state(state["fleet"])
         stream.rollup = Rollup.from_state(state["rollup"])
         stream.alerts = Alerts.from_state(state["alerts"])
-        stream.alerts.set_capacities(settings.capacities)
+        stream.alerts.set_capacities(settings.capacities, settings.plan)
         stream.readings.update(state["readings"])
         stream.incomplete_hours = state["incomplete_hours"]
         stream._cells.restore(state["cells"])

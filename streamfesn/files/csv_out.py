@@ -6,8 +6,6 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-import polars as pl
-
 from streamfesn.files.fields import guarded
 from streamfesn.wire.records import Readings
 
@@ -28,6 +26,8 @@ def csv_line(row: Sequence[object]) -> str:
 
 def write_readings(file: TextIO, readings: Readings) -> None:
     """Write `cell,ts,value`, for millions of rows."""
+    import polars as pl  # the daemon writes CSV too, and does without it
+
     frame = pl.DataFrame(
         {
             "cell": pl.Series(list(map(guarded, readings.names)), dtype=pl.String).gather(readings.cell),

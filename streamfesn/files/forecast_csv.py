@@ -1,73 +1,68 @@
-"""Forecasts as a CSV file, with the very figures that the daemon would publish."""
+"""Forecasts and outlooks as CSV, with the very figures that the daemon publishes."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from datetime import datetime
+from functools import lru_cache, partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamfesn.compiled import Array, kernel
+from streamfesn.compiled import Array
 from streamfesn.files.csv_out import csv_line
+from streamfesn.traffic.fleet import Forecasts
 from streamfesn.wire.encode import Bounds, iso
-from streamfesn.wire.figures import LONGEST, ONE, Limits, limits, pieces, write_figure, write_piece
+from streamfesn.wire.figures import pieces
+from streamfesn.wire.lines import Part, Picked, hours_ahead, lines, picked
 
-_NEWLINE = ord("\n")
+FORECAST_COLUMNS = ("cell", "ts", "yhat", "lower", "upper")
+SCORED_COLUMNS = ("cell", "origin", "h", "yhat", "lower", "upper", "ts", "actual")
+OUTLOOK_COLUMNS = (
+    *("cell", "origin", "peak", "peak_lower", "peak_upper", "peak_ts", "total", "total_lower", "total_upper"),
+    *("capacity", "congestion", "quiet_start", "quiet_end"),
+)
+TIME_COLUMNS = ("ts", "origin", "peak_ts", "quiet_start", "quiet_end")
 
-
-class ForecastFile:
-    """Writes `cell,origin,h,yhat,lower,upper` in a thread, while the next forecasts are made."""
-
-    def __init__(self, path: Path, names: Sequence[str], bounds: Bounds) -> None:
-        self._file = path.open("wb")
-        self._file.write(b"cell,origin,h,yhat,lower,upper\n")
-        self._names = pieces([f"{csv_line([name])},".encode() for name in names])
-        self._bounds = limits(bounds)
-        self._writer = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
-
-    def add(self, cells: NDArray[np.int32], forecasts: Sequence[Array]) -> None:
-        """`cells` are indices into the names; `forecasts` are their origins, yhat, lower and upper."""
-        self._finish_writing()
-        self._writing = self._writer.submit(
-            self._write, cells, forecasts[0], np.array(forecasts[1:], np.float32)
-        )
-
-    def close(self) -> None:
-        with self._file, self._writer:
-            self._finish_writing()
-
-    def _finish_writing(self) -> None:
-        if self._writing:
-            self._writing.result()
-
-    def _write(self, cells: Array, origins: Array, curves: Array) -> None:
-        distinct, hours = np.unique(origins, return_inverse=True)
-        times = pieces([f"{iso(ts)},".encode() for ts in distinct.tolist()])
-        steps = pieces([b"%d," % h for h in range(1, curves.shape[2] + 1)])
-        text = np.empty(curves[0].size * (self._names.shape[1] + 4 * LONGEST), np.uint8)
-        size = _write_rows(self._names, cells, times, hours, steps, curves, self._bounds, text)
-        self._file.write(text[:size].data)
+_CHANCES = pieces([*(b"%r" % (n / 1000) for n in range(1001)), b""])
 
 
-@kernel
-def _write_rows(
-    names: Array,
-    cells: Array,
-    times: Array,
-    hours: Array,
-    steps: Array,
-    curves: Array,
-    bounds: Limits,
-    text: Array,
-) -> int:
-    at, power = 0, ONE
-    for i in range(len(cells)):
-        for ahead in range(curves.shape[2]):
-            at = write_piece(names, cells[i], text, at)
-            at = write_piece(times, hours[i], text, at)
-            at = write_piece(steps, ahead, text, at)
-            for curve in range(3):
-                at, power = write_figure(curves[curve, i, ahead], power, bounds, text, at)
-            text[at - 1] = _NEWLINE
-    return at
+def header(columns: Sequence[str]) -> bytes:
+    return f"{','.join(columns)}\n".encode()
+
+
+def name_fields(names: Sequence[str]) -> Array:
+    return pieces([csv_line([name]).encode() for name in names])
+
+
+def forecast_rows(cells: Picked, forecasts: Forecasts, timezone: str, bounds: Bounds) -> memoryview:
+    """FORECAST_COLUMNS."""
+    times = hours_ahead(forecasts.origin, forecasts.yhat.shape[1], partial(_local, timezone))
+    return _rows([Picked(cells.texts, cells.which[:, None]), times, *forecasts[1:]], bounds)
+
+
+def scored_rows(cells: Picked, forecasts: Forecasts, actuals: Picked, bounds: Bounds) -> memoryview:
+    """SCORED_COLUMNS."""
+    horizon = forecasts.yhat.shape[1]
+    first = Picked(cells.texts, cells.which[:, None]), picked(forecasts.origin[:, None], iso)
+    steps, times = picked(np.arange(1, horizon + 1), str), hours_ahead(forecasts.origin, horizon, iso)
+    return _rows([*first, steps, *forecasts[1:], times, actuals], bounds)
+
+
+def outlook_rows(cells: Picked, outlooks: Array, timezone: str) -> memoryview:
+    """OUTLOOK_COLUMNS."""
+    columns: dict[str, Part] = {
+        name: picked(outlooks[name], partial(_local, timezone)) if name in TIME_COLUMNS else outlooks[name]
+        for name in OUTLOOK_COLUMNS[1:]
+    }
+    columns["capacity"] = picked(outlooks["capacity"], lambda value: repr(value) if value > 0 else "")
+    columns["congestion"] = Picked(_CHANCES, np.nan_to_num(1000 * outlooks["congestion"], nan=1001).round())
+    return _rows([cells, *columns.values()], (None, None))
+
+
+def _rows(columns: Sequence[Part], bounds: Bounds) -> memoryview:
+    parts = [part for column in columns for part in (column, b",")]
+    return lines([*parts[:-1], b"\n"], bounds)
+
+
+@lru_cache(maxsize=4096)
+def _local(timezone: str, ts: int) -> str:
+    return datetime.fromtimestamp(ts, ZoneInfo(timezone)).isoformat() if ts >= 0 else ""

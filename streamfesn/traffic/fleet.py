@@ -21,6 +21,8 @@ from streamfesn.traffic.history import FRESH, KEPT_HOURS, NEVER, NEW_FORECAST, U
 from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
+from streamfesn.traffic.outlook.calibration import Calibration
+from streamfesn.traffic.outlook.outlooks import outlooks_of
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
 from streamfesn.traffic.settings import ForecastSettings
 
@@ -64,7 +66,10 @@ class Fleet(Saveable):
         self._history = History(settings.minimum, settings.maximum)
         self._board = Scoreboard(settings)
         self._learner = Learner(settings, self._history, self._board)
+        self._calibration = Calibration(settings)
         self._drift = Drift()
+        # For a replay, each row's first time whose forecast is wanted. The others are made only if audited.
+        self.wanted_from: NDArray[np.int64] | None = None
         self._reviewed = 0  # the hour at which the scores were last reviewed
         self._history.tally["pause"] = 0
         self._fresh = np.zeros(_BLOCK, FRESH)
@@ -153,12 +158,16 @@ class Fleet(Saveable):
             so_far = history.admit(readings, latest, so_far, outcome, changed, self._fresh)
             if so_far.fresh:
                 fresh, made = self._fresh[: so_far.fresh], self._forecasts[: so_far.fresh]
+                if self.wanted_from is not None:
+                    self._board.skip_unneeded(fresh, self.wanted_from)
                 if so_far.leaps:
                     model.preview(fresh, made)
                     fresh["value"] = np.nan  # they are scored once they are confirmed
                 else:
                     model.advance(fresh, made)
-                self._board.post(history, fresh, made, expected, surprise)
+                audits = self._board.post(history, fresh, made, expected, surprise)
+                if len(audits.ended):
+                    self._calibration.learn(history, audits, self._reviewed + DAY)
                 if every is not None:
                     own = fresh["index"] >= 0
                     every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
@@ -182,6 +191,7 @@ class Fleet(Saveable):
             error = self._board.review(hour, hour - self._reviewed)
             if error is not None and self._drift.observe(error):
                 self._learner.model.hasten()
+            self._calibration.review(hour)
             self._reviewed = hour - hour % DAY
         self._history.tally["pause"] = min(self._learner.keep_time(hour), self._reviewed + DAY)
 
@@ -220,6 +230,28 @@ class Fleet(Saveable):
         index, table = np.asarray(rows, np.int64), self._board.table
         made = table["newest"].take(index, axis=0)
         return Forecasts(table["origin"][index], made[:, YHAT], made[:, LOWER], made[:, UPPER])
+
+    def outlooks(
+        self,
+        rows: Array,
+        capacities: Array,
+        quiet: tuple[float, float],
+        made: tuple[Array, Array] | None = None,
+    ) -> Array:
+        """An OUTLOOK of each row's standing forecast, or of the origins and forecasts `made` within a day."""
+        table, is_group = self._board.table, self._history.table["book"]["group"][rows] > 0
+        origins, forecasts = made or (table["origin"][rows], table["newest"].take(rows, axis=0))
+        solved = self._calibration.solved
+        return outlooks_of(forecasts, origins, capacities, quiet, self.settings, solved, is_group)
+
+    def kept_hours(self, rows: Array) -> Array:
+        """How many hours each of these cells has to learn from."""
+        kept: Array = np.count_nonzero(~np.isnan(self._history.table["values"][rows]), axis=1)
+        return kept
+
+    def values_at(self, rows: Array, ts: Array) -> Array:
+        """The kept values of these cells at these times; NaN where missing or hidden."""
+        return self._history.at(rows, ts // 3600)
 
     @property
     def forecast_origins(self) -> NDArray[np.int64]:
@@ -315,6 +347,7 @@ class Fleet(Saveable):
             "drift": self._drift.state(),
             "reviewed": self._reviewed,
             "learned": self._learner.state(),
+            "calibration": self._calibration.state(),
         }
 
     @classmethod
@@ -336,3 +369,4 @@ class Fleet(Saveable):
         self._board.restore(state["board"])
         self._drift.restore(state["drift"])
         self._learner.restore(state["learned"])
+        self._calibration.restore(state["calibration"])

@@ -39,6 +39,7 @@ FRESH = np.dtype(  # a reading that became its cell's newest hour
         ("hour", "i8"),
         ("value", "f8"),  # NaN asks for the forecast from this hour, with nothing to learn
         ("yesterday", "f8"),
+        ("skip", "i8"),  # nobody needs the forecast from it, so the model may leave that unfilled
     ]
 )
 BOOK = np.dtype(

@@ -6,6 +6,7 @@ from numpy.typing import DTypeLike
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.traffic.history import ASIDE, BOOK, TALLY, UP_TO_DATE
+from streamfesn.traffic.outlook.calls import CALL, COUNTS
 
 
 def fleet_from_format_1(state: State) -> State:
@@ -22,11 +23,12 @@ def fleet_from_format_1(state: State) -> State:
         "board": board | {"table": board["table"] | {"origin": table["origin"].copy()}},
         "reviewed": state["schedule"][2],
         "learned": {"fingerprint": None},
+        "calibration": {"fingerprint": None},
     }
 
 
 def alerts_from_format_1(state: State) -> State:
-    return state
+    return state | {"calls": {"calls": {"call": np.zeros(0, CALL)}, "counts": np.zeros(1, COUNTS)}}
 
 
 def _recast(records: Array, dtype: DTypeLike) -> Array:

@@ -32,6 +32,15 @@ _CELL = np.dtype(
     ]
 )
 
+_ENDED = np.dtype([("row", "i8"), ("origin", "i8"), ("hour", "i8")])  # in hours: of the forecast, and now
+
+
+class Audits(NamedTuple):
+    """Audited forecasts whose hours have all passed, of cells that were no longer young."""
+
+    ended: Array
+    forecasts: Array
+
 
 class Scores(NamedTuple):
     """Recent scores by horizon; NaN before any. Errors are absolute, over the cell's level."""
@@ -53,20 +62,34 @@ class Scoreboard:
         self.adjust: Callable[[Array, Array], None] | None = None  # changes forecasts before they are kept
         self._sums = np.zeros((4, settings.horizon))
         self._days = np.zeros((4, 3))  # the last few, each as its number, its points and their error
+        self._audits = Audits(np.zeros(0, _ENDED), np.zeros((0, 3, settings.horizon), np.float32))
         self._minimum = float(settings.minimum)
         # A normal interval of this level reaches this many mean absolute errors each way.
         self._reach = NormalDist().inv_cdf(0.5 + settings.level / 2) * np.sqrt(np.pi / 2).item()
 
     def post(
         self, history: History, fresh: Array, forecasts: Array, expected: Array, surprise: Array
-    ) -> None:
-        """Score the `fresh` readings, then keep the `forecasts` made from them."""
+    ) -> Audits:
+        """Score the `fresh` readings, then keep the `forecasts` made from them. The next call overwrites."""
+        if len(self._audits.ended) < len(fresh):
+            self._audits = Audits(np.empty(len(fresh), _ENDED), np.empty(forecasts.shape, np.float32))
         if self.adjust:
             self.adjust(fresh, forecasts)
         table, kept = self.table, history.table
         own = table["origin"], table["newest"], table["audited"], table["cell"], self._sums, self._days
         past = kept["values"], kept["origin"], kept["book"]
-        _post(*own, *past, fresh, forecasts, self._minimum, self._reach, expected, surprise)
+        ended, old = self._audits
+        count = _post(
+            *own, *past, fresh, forecasts, self._minimum, self._reach, expected, surprise, ended, old
+        )
+        return Audits(ended[:count], old[:count])
+
+    def skip_unneeded(self, fresh: Array, wanted_from: Array) -> None:
+        """Mark the `fresh` readings before their row's time `wanted_from`, unless an audit starts there."""
+        cells = self.table["cell"]
+        before = cells["audited"][fresh["row"]]
+        _skip(cells, fresh, wanted_from, self._sums.shape[1])
+        cells["audited"][fresh["row"]] = before
 
     def replace(self, history: History, rows: Array, forecasts: Array) -> None:
         """Keep `forecasts` that were made again from these cells' newest hours."""
@@ -135,8 +158,10 @@ def _post(
     reach: float,
     expected: Array,
     surprise: Array,
-) -> None:
-    horizon = newest.shape[2]
+    ended: Array,
+    ended_forecasts: Array,
+) -> int:
+    horizon, count = newest.shape[2], 0
     for i in range(len(fresh)):
         new = fresh[i]
         row, cell = new.row, cells[new.row]
@@ -161,17 +186,40 @@ def _post(
             if day[0] != new.hour // DAY:
                 day[0], day[1], day[2] = new.hour // DAY, 0, 0
             _audit(cell, sums, day, audited[row], ahead - 1, new.value, naive)
-        if books[row].since == UNLEARNED:
+        if books[row].since == UNLEARNED or new.skip:
             continue
         standing[row] = new.ts
-        renew = not 0 < ahead <= horizon  # a cycle one hour longer than the horizon walks round the clock
-        if renew:
+        _copy(forecasts[i], newest[row])
+        if ahead > horizon and cell.readings > _YOUNG + horizon:
+            ended[count].row, ended[count].origin, ended[count].hour = row, cell.audited, new.hour
+            _copy(audited[row], ended_forecasts[count])
+            count += 1
+        if _starts_audit(cell, new.hour, horizon):
             cell.audited = new.hour
-        for k in range(3):
-            for h in range(horizon):
-                newest[row, k, h] = forecasts[i, k, h]
-                if renew:
-                    audited[row, k, h] = forecasts[i, k, h]
+            _copy(forecasts[i], audited[row])
+    return count
+
+
+@kernel
+def _skip(cells: Array, fresh: Array, wanted_from: Array, horizon: int) -> None:
+    for i in range(len(fresh)):
+        new = fresh[i]
+        new.skip = new.ts < wanted_from[new.row]
+        if _starts_audit(cells[new.row], new.hour, horizon):
+            cells[new.row].audited, new.skip = new.hour, False
+
+
+@step
+def _starts_audit(cell: Record, hour: int, horizon: int) -> bool:
+    """A cycle one hour longer than the horizon walks round the clock."""
+    return not 0 < hour - cell.audited <= horizon
+
+
+@step
+def _copy(forecast: Array, to: Array) -> None:
+    for k in range(3):
+        for h in range(forecast.shape[1]):
+            to[k, h] = forecast[k, h]
 
 
 @step

@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # neither command should wait for the other's model to load
     from streamfesn.circuits.capture.frame import Capture
     from streamfesn.circuits.crossval import CrossValidation
     from streamfesn.circuits.settings import CircuitSettings
-    from streamfesn.traffic.backtest.replay import Backtest
+    from streamfesn.traffic.backtest.run import Backtest
 
 
 class Envelope(Struct):

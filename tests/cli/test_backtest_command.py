@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from streamfesn.cli import build_app
 from streamfesn.errors import InputError
 from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.wire.encode import iso
 
 NAMES = ["north", "[bold]a,b", "=SUM(A1)"]
 TRAFFIC = simulated_traffic(3, 336)
@@ -40,10 +41,13 @@ def test_the_written_forecasts_are_the_scored_ones(file, tmp_path):
     out = tmp_path / "forecasts.csv"
     result = json.loads(run(file, "--last", 30, "--horizon", 6, "--forecasts", out, "--json"))
     header, *rows = csv.reader(out.read_text().splitlines())
-    assert header == ["cell", "origin", "h", "yhat", "lower", "upper"]
+    assert header == ["cell", "origin", "h", "yhat", "lower", "upper", "ts", "actual"]
     assert len(rows) == 3 * 30 * 6
     assert {row[0] for row in rows} == {"north", "[bold]a,b", "'=SUM(A1)"}
     steps = [(TIMES.index(row[1]) + int(row[2]), float(row[3])) for row in rows if row[0] == "north"]
+    for row in (row for row in rows if row[0] == "north"):
+        t = TIMES.index(row[1]) + int(row[2])
+        assert row[6:] == [iso(START + 3600 * t), repr(TRAFFIC[t, 0].item()) if t < 336 else ""]
     mae = np.mean([abs(yhat - TRAFFIC[t, 0]) for t, yhat in steps if t < 336])
     assert mae == pytest.approx(next(c["mae"] for c in result["cells"] if c["cell"] == "north"), rel=1e-5)
 

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.backtest.replay import backtest
+from streamfesn.traffic.backtest.run import backtest
+from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.replay import Replay
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.encode import iso
 from streamfesn.wire.records import Readings
@@ -25,9 +27,9 @@ def test_the_backtest_makes_the_forecasts_that_the_engine_publishes(cells, chose
         if hour == 200:
             rig.restart(tmp_path)
 
-    def compare(codes, forecasts):
-        for code, origin, *bands in zip(codes, *forecasts, strict=True):
-            forecast = published.pop((f"c{code}", iso(int(origin))))
+    def compare(scored):
+        for row, origin, *bands in zip(scored.rows, *scored.forecasts, strict=True):
+            forecast = published.pop((scored.series.names[row], iso(int(origin))))
             np.testing.assert_allclose(
                 [forecast[key] for key in ("yhat", "lower", "upper")], bands, rtol=1e-3
             )
@@ -35,5 +37,5 @@ def test_the_backtest_makes_the_forecasts_that_the_engine_publishes(cells, chose
     hour, cell = np.nonzero(~np.isnan(traffic))
     names = [f"c{code}" for code in range(cells)]
     history = Readings(names, cell.astype(np.int32), START + 3600 * hour, traffic[hour, cell])
-    backtest(history, ForecastSettings(**chosen), on_forecasts=compare)
+    backtest(Replay(history, ForecastSettings(**chosen), Plan()), on_scored=compare)
     assert len(published) == cells  # each cell's last forecast, which has nothing to be scored against

@@ -1,6 +1,5 @@
 import csv
 import io
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,21 +8,23 @@ from hypothesis import strategies as st
 
 from streamfesn.files.csv_out import write_csv, write_readings
 from streamfesn.files.fields import guarded, unguarded
-from streamfesn.files.forecast_csv import ForecastFile
+from streamfesn.files.forecast_csv import forecast_rows, name_fields
 from streamfesn.files.traffic.reader import read_traffic
+from streamfesn.traffic.fleet import Forecasts
+from streamfesn.wire.lines import Picked
 from streamfesn.wire.records import Readings
 from tests.support.files import saved
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "\r=1", " =1", '=",",\n'])
-def test_no_name_becomes_a_formula_and_numbers_stay_numbers(name, tmp_path):
+def test_no_name_becomes_a_formula_and_numbers_stay_numbers(name):
     by_row, readings = io.StringIO(), io.StringIO()
     first, numbers = np.zeros(1, np.int32), np.array([-1.5])
     write_csv(by_row, ["cell", "x"], [(name, -1.5)])
     write_readings(readings, Readings([name], first, np.array([0]), numbers))
-    with closing(ForecastFile(tmp_path / "out.csv", [name], (None, None))) as file:
-        file.add(first, [np.array([0]), *[numbers[None]] * 3])
-    for text in (by_row.getvalue(), readings.getvalue(), (tmp_path / "out.csv").read_bytes().decode()):
+    forecasts = Forecasts(np.array([0]), *[numbers[None]] * 3)
+    sheet = bytes(forecast_rows(Picked(name_fields([name]), first), forecasts, "UTC", (None, None)))
+    for text in (by_row.getvalue(), readings.getvalue(), "header\n" + sheet.decode()):
         _, row = csv.reader(io.StringIO(text, newline=""))
         assert (row[0], row[-1]) == (f"'{name}", "-1.5")
 

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from streamfesn.errors import InputError
 from streamfesn.simulate.fleet import START, simulated_traffic
-from streamfesn.traffic.backtest.replay import backtest
+from streamfesn.traffic.backtest.run import backtest
+from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.replay import Replay
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.records import Readings
 
@@ -25,11 +27,13 @@ def replay(traffic, last=None, **chosen):
     """The result, and each forecast as {(cell, hour of origin): (yhat, lower, upper)}."""
     made = {}
 
-    def keep(cells, forecasts):
-        for cell, origin, *bands in zip(cells.tolist(), *forecasts, strict=True):
-            made[cell, (origin - START) // HOUR] = np.array(bands)
+    replayed = Replay(history(traffic), ForecastSettings(**chosen), Plan())
 
-    return backtest(history(traffic), ForecastSettings(**chosen), last, keep), made
+    def keep(scored):
+        for row, origin, *bands in zip(scored.rows, *scored.forecasts, strict=True):
+            made[int(replayed.names[row][4:]), (origin - START) // HOUR] = np.array(bands)
+
+    return backtest(replayed, last, on_scored=keep), made
 
 
 def ragged():

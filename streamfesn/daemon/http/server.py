@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from streamfesn.daemon.http import api, metrics
+from streamfesn.daemon.http import api, exports, metrics
 from streamfesn.daemon.view import NotReady, View
 from streamfesn.errors import InputError
 from streamfesn.web.document import status_page
@@ -26,10 +26,11 @@ _MOST_CLIENTS = 64  # each holds a thread
 
 
 class Reply(NamedTuple):
-    body: bytes
+    body: bytes | Iterator[bytes]
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
     policy: str = "default-src 'none'"  # the Content-Security-Policy
+    timezone: str | None = None  # of the times in a CSV body
 
 
 def _check(passed: bool, otherwise: str) -> Reply:
@@ -53,6 +54,9 @@ def route(view: View, path: str, query: dict[str, str]) -> Reply:
         return _check(health.ready, "\n".join(health.problems) or _starting(view))
     if path == "/metrics":
         return Reply(metrics.scrape(view), CONTENT_TYPE_PLAIN_0_0_4)
+    if path in exports.EXPORTS:
+        export = exports.EXPORTS[path](view, query)
+        return Reply(export.chunks, export.content_type, timezone=export.timezone)
     endpoint: Callable[[View, dict[str, str]], Any] | None = api.ENDPOINTS.get(path)
     if endpoint:
         return Reply(msgspec.json.encode(endpoint(view, query)), "application/json")
@@ -123,15 +127,26 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception:
             log.exception("cannot answer %.200r", self.path)
             reply = Reply(b"internal error\n", status=HTTPStatus.INTERNAL_SERVER_ERROR)
+        # Only chunks let a client tell a whole stream from one that broke off.
+        chunked = not isinstance(reply.body, bytes) and self.request_version == "HTTP/1.1"
+        self.protocol_version = "HTTP/1.1" if chunked else "HTTP/1.0"
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
-        self.send_header("Content-Length", str(len(reply.body)))
+        if isinstance(reply.body, bytes):
+            self.send_header("Content-Length", str(len(reply.body)))
+        elif chunked:
+            self.send_header("Transfer-Encoding", "chunked")
+            self.send_header("Connection", "close")
+        if reply.timezone:
+            self.send_header("X-Timezone", reply.timezone)
         self.send_header("X-Content-Type-Options", "nosniff")
         self.send_header("Content-Security-Policy", f"{reply.policy}; frame-ancestors 'none'")
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(reply.body)
+            for chunk in [reply.body] if isinstance(reply.body, bytes) else filter(None, reply.body):
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
+            self.wfile.write(b"0\r\n\r\n" if chunked else b"")
 
     do_HEAD = do_GET
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
+import polars as pl
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
@@ -16,7 +17,7 @@ from streamfesn.files.fields import Ambiguous
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.archives import Source, blaming, sources
-from streamfesn.files.sources.grids import Grid
+from streamfesn.files.sources.grids import Grid, records_grid
 from streamfesn.files.sources.kinds import grids, kind_of
 from streamfesn.files.sources.pivots import unpivoted
 from streamfesn.files.traffic.body import Body, Habits, Raw, read_body
@@ -25,6 +26,8 @@ from streamfesn.files.traffic.counter_xml import Counters
 from streamfesn.files.traffic.hours import Repeats, in_order, rolled_up, unfold
 from streamfesn.files.traffic.layout import find_layout
 from streamfesn.wire.records import Readings
+
+Inputs = Sequence[Path] | pl.DataFrame
 
 _DEFAULTS = FileOptions()
 _SHOWN = 10  # readings kept as they were read
@@ -54,7 +57,7 @@ class History(Struct):
     skips: Skips
 
 
-def read_traffic(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> Readings:
+def read_traffic(paths: Inputs, options: FileOptions = _DEFAULTS) -> Readings:
     """One value a cell and hour, by time and then by name. What was left out is logged."""
     history = read_history(paths, options)
     history.skips.report()
@@ -68,9 +71,13 @@ def read_traffic(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> Rea
     return history.hours
 
 
-def read_history(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> History:
+def read_history(paths: Inputs, options: FileOptions = _DEFAULTS) -> History:
     skips = Skips()
-    tables, names, raw, percent = _read_all(paths, options, skips)
+    tables, names, raw, percent = (
+        _read_frame(paths, options, skips)
+        if isinstance(paths, pl.DataFrame)
+        else _read_all(paths, options, skips)
+    )
     if not len(raw.ts):
         raise InputError(f"there are no readings in {_names(paths)}")
     unfold(raw, names, skips)
@@ -92,7 +99,23 @@ def read_history(paths: Sequence[Path], options: FileOptions = _DEFAULTS) -> His
     return History(_without_unused_names(hours), tables, shown, periods, missing, rollup, skips)
 
 
-def _names(paths: Sequence[Path]) -> str:
+def _read_frame(
+    frame: pl.DataFrame, options: FileOptions, skips: Skips
+) -> tuple[list[Table], list[str], Raw, bool]:
+    grid = records_grid("frame", lambda: iter([frame]))
+    layout = find_layout(grid, options)
+    body = read_body(grid, layout, options, Habits(), "series")
+    skips.merge(body.skips, "the frame")
+    return (
+        [Table("the frame", grid.kind, None, None, layout, len(body.raw.ts))],
+        *_joined([body]),
+        body.percent,
+    )
+
+
+def _names(paths: Inputs) -> str:
+    if isinstance(paths, pl.DataFrame):
+        return "the frame"
     return str(paths[0]) if len(paths) == 1 else "these files"
 
 

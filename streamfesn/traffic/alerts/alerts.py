@@ -9,12 +9,14 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts import anomaly, congestion, silence
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.alerts.silence import DAY, HOUR
 from streamfesn.traffic.fleet import Fleet, Learned, Outcome
+from streamfesn.traffic.plan import Plan
 
 Kind: TypeAlias = Literal["anomaly", "congestion", "silent"]
 Rows: TypeAlias = NDArray[np.int64]
@@ -30,8 +32,8 @@ class Alert(Struct, omit_defaults=True):
     cause: Literal["sleeping", "high", "low", "reset", "renamed", "expired"] | None = None
     value: float | None = None  # anomaly: the reading, and what was forecast for it
     expected: float | None = None
-    when: datetime | None = None  # congestion: the first hour that is likely to be over capacity
-    probability: float | None = None  # of being over it in the likeliest hour
+    when: datetime | None = None  # congestion: the first hour forecast over capacity, else the likeliest
+    probability: float | None = None  # that any hour is over it
     peak: float | None = None
     capacity: float | None = None
     last_heard: datetime | None = None  # silent: the newest hour of the cell, or of the fleet
@@ -45,16 +47,20 @@ class Alerts:
             watch=Column(anomaly.WATCH),
             attendance=Column(silence.ATTENDANCE),
             capacity=Column(np.float64, fill=np.nan),  # as its readings last gave it
-            peak=Column(np.float32, fill=np.nan),  # of its forecast, for ranking
             congested=Column(np.bool_),
             silent=Column(np.bool_),
         )
+        self.calls = congestion.CallRecord()
         self.set_capacities({})
 
-    def set_capacities(self, by_name: dict[str, float]) -> None:
+    def set_capacities(self, by_name: dict[str, float], plan: Plan | None = None) -> None:
         """The per-cell capacities, which are no part of the state. They serve later cells too."""
-        self._by_name = by_name
-        self._listed = Table(capacity=Column(np.float64), looked_up=Column(np.bool_))
+        self._by_name, self._plan = by_name, plan or Plan()
+        self._listed = Table(
+            capacity=Column(np.float64),
+            looked_up=Column(np.bool_),
+            urgency=Column(np.float64, fill=np.nan),  # NaN until it is worked out
+        )
 
     def observe(
         self,
@@ -99,6 +105,7 @@ class Alerts:
         """Call before cells are reset or forgotten. Resolves what is firing for them."""
         alerts = self._resolve(fleet, rows, now, "reset")
         self._cells.reset(rows)
+        self.calls.reset(rows)
         return alerts
 
     def rename(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
@@ -124,15 +131,28 @@ class Alerts:
         rows = np.arange(len(fleet.names)) if rows is None else rows
         listed, looked_up = self._listed["capacity"], self._listed["looked_up"]
         if len(unknown := rows[~looked_up[rows]]):
-            names, default = [fleet.names[row] for row in unknown.tolist()], self.settings.capacity or np.nan
-            listed[unknown] = [self._by_name.get(name, default) for name in names]
+            names = [fleet.names[row] for row in unknown.tolist()]
+            listed[unknown] = congestion.listed_capacities(
+                names, self._plan, self._by_name, self.settings.capacity
+            )
             looked_up[unknown] = [name != "" for name in names]  # a free row may get another name
         own = self._column("capacity", rows)
         return np.where(np.isnan(own), listed[rows], own)
 
-    def peaks(self, rows: Rows) -> Floats:
-        """The highest hour of each cell's forecast; NaN if it has none."""
-        return self._column("peak", rows)
+    def outlooks(self, fleet: Fleet, rows: Rows) -> Array:
+        """The OUTLOOK of each of these cells, which must have a forecast."""
+        return fleet.outlooks(rows, self.capacities(fleet, rows), self.settings.quiet)
+
+    def urgencies(self, fleet: Fleet, rows: Rows) -> Floats:
+        """Ranks cells with a forecast by their chance of congestion, then by load. NaN if no capacity."""
+        limited = rows[~np.isnan(self.capacities(fleet, rows))]
+        if len(unknown := limited[np.isnan(self._listed["urgency"][limited])]):
+            self._rank(unknown, self.outlooks(fleet, unknown))
+        return self._listed["urgency"][rows]
+
+    def _rank(self, rows: Rows, outlooks: Array) -> None:
+        load = np.arctan(outlooks["peak"] / outlooks["capacity"]) / np.pi
+        self._listed["urgency"][rows] = 1000 * outlooks["congestion"] + load
 
     def firing(self) -> dict[str, int]:
         """How many cells each kind is firing for. A silent feed counts as one."""
@@ -158,7 +178,7 @@ class Alerts:
     def reconfigured(self, settings: AlertSettings) -> Self:
         """Edited settings apply from each cell's next reading. What is firing goes on."""
         edited = self.from_state(self.state() | {"settings": msgspec.to_builtins(settings)})
-        edited.set_capacities(self._by_name)
+        edited.set_capacities(self._by_name, self._plan)
         return edited
 
     def state(self) -> State:
@@ -166,6 +186,7 @@ class Alerts:
             "settings": msgspec.to_builtins(self.settings),
             "feed": msgspec.to_builtins(self._feed),
             "cells": self._cells.state(),
+            "calls": self.calls.state(),
         }
 
     @classmethod
@@ -173,6 +194,7 @@ class Alerts:
         alerts = cls(msgspec.convert(state["settings"], AlertSettings))
         alerts._feed = msgspec.convert(state["feed"], silence.Feed)
         alerts._cells.restore(state["cells"])
+        alerts.calls.restore(state["calls"])
         return alerts
 
     def flags(self) -> dict[Kind, NDArray[np.bool_]]:
@@ -276,24 +298,27 @@ class Alerts:
     def look_ahead(self, fleet: Fleet, rows: Rows, now: float) -> list[Alert]:
         """Judge the congestion of cells that have a new forecast."""
         self._cells.grow(len(fleet.names))
-        rows = rows[fleet.forecast_origins[rows] >= 0]
-        forecasts, capacity = fleet.standing(rows), self.capacities(fleet, rows)
-        self._cells["peak"][rows] = forecasts.yhat.max(axis=1)
-        was = self._cells["congested"][rows]
-        if not was.any() and np.isnan(capacity).all():
+        capacity, was = self.capacities(fleet, rows), self._cells["congested"][rows]
+        judged = (was | ~np.isnan(capacity)) & (fleet.forecast_origins[rows] >= 0)
+        if not judged.any():
             return []
+        rows, was = rows[judged], was[judged]
+        outlooks = fleet.outlooks(rows, capacity[judged], self.settings.quiet)
+        self._rank(rows, outlooks)
+        self.calls.follow(fleet, rows, outlooks, self.settings)
         likely = self.settings.congestion_probability
-        margin, when, peak = congestion.outlook(forecasts, capacity, fleet.settings.level, likely)
-        bar = np.where(was, congestion.margin_at(likely / 2), congestion.margin_at(likely))  # hysteresis
+        bar = np.where(was, likely / 2, likely)  # hysteresis
+        turns = np.flatnonzero(((outlooks["congestion"] >= bar) != was) & (now - outlooks["origin"] <= DAY))
+        turns = turns[was[turns] | (fleet.kept_hours(rows[turns]) >= congestion.LEAST_HOURS)]
+        self._cells["congested"][rows[turns]] = ~was[turns]
         alerts = []
-        for i in np.flatnonzero(((margin >= bar) != was) & (now - forecasts.origin <= DAY)).tolist():
-            self._cells["congested"][rows[i]] = not was[i]
-            alert = Alert(fleet.names[rows[i]], "congestion", "resolved", int(forecasts.origin[i]))
-            if not np.isnan(capacity[i]):
-                alert.probability = congestion.probability_at(margin[i])
-                alert.peak, alert.capacity = figure(peak[i]), float(capacity[i])
+        figures = outlooks[["origin", "peak", "capacity", "congestion", "when"]][turns].tolist()
+        for i, (origin, peak, limit, chance, when) in zip(turns.tolist(), figures, strict=True):
+            alert = Alert(fleet.names[rows[i]], "congestion", "resolved", origin)
+            if limit > 0:
+                alert.probability, alert.peak, alert.capacity = chance, figure(peak), limit
             if not was[i]:
-                alert.state, alert.when = "firing", moment(when[i])
+                alert.state, alert.when = "firing", moment(when)
             alerts.append(alert)
         return alerts
 

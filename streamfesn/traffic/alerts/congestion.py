@@ -1,36 +1,54 @@
-"""How likely a forecast is to cross a capacity, and when."""
+"""The cells' capacities, their outlooks against them, and how those have held."""
 
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.traffic.fleet import Forecasts
+from streamfesn.compiled import Array
+from streamfesn.state.archive import State
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.alerts.settings import AlertSettings
+from streamfesn.traffic.alerts.silence import HOUR
+from streamfesn.traffic.fleet import Fleet
+from streamfesn.traffic.outlook.calls import CALL, COUNTS, calls_of, count_calls
+from streamfesn.traffic.plan import Plan
 
-_NORMAL = NormalDist()
-
-
-class Outlook(NamedTuple):
-    margin: NDArray[np.float64]  # of the likeliest hour over capacity, in standard deviations
-    when: NDArray[np.int64]  # the first hour likely enough to be over; failing that, the likeliest
-    peak: NDArray[np.float64]
-
-
-def margin_at(probability: float) -> float:
-    return _NORMAL.inv_cdf(probability)
+LEAST_HOURS = 48  # that a cell has kept, before it raises congestion: one day may be unlike all others
 
 
-def probability_at(margin: float) -> float:
-    return round(_NORMAL.cdf(margin), 3)
+def listed_capacities(
+    names: Sequence[str], plan: Plan, by_name: dict[str, float], default: float | None
+) -> NDArray[np.float64]:
+    """Each one's own, else the default, else NaN. A cell's default says nothing of a sum of cells."""
+    sums = () if plan.mean else plan.groups
+    return np.array([by_name.get(name, None if name in sums else default) for name in names], np.float64)
 
 
-def outlook(forecasts: Forecasts, capacity: NDArray[Any], level: float, likely: float) -> Outlook:
-    """Each hour's distribution is taken as two halves of a normal, through the interval at `level`."""
-    origin, yhat, lower, upper = forecasts
-    excess = yhat - capacity[:, None].astype(yhat.dtype)
-    reach = np.where(excess > 0, yhat - lower, upper - yhat).astype(np.float64)
-    margins = excess / np.maximum(reach, 1e-30) * margin_at((1 + level) / 2)
-    margin = margins.max(axis=1)
-    step = (margins >= np.minimum(margin, margin_at(likely))[:, None]).argmax(axis=1)
-    return Outlook(margin, origin + 3600 * (step + 1), yhat.max(axis=1).astype(np.float64))
+class CallRecord:
+    """Follows one published outlook of each cell to its end, and then takes the next."""
+
+    def __init__(self) -> None:
+        self._calls = Table(call=Column(CALL))  # an origin of 0 is none
+        self.counts = np.zeros(1, COUNTS)
+
+    def follow(self, fleet: Fleet, rows: Array, outlooks: Array, settings: AlertSettings) -> None:
+        """Note the new `outlooks` of these distinct rows."""
+        self._calls.grow(len(fleet.names))
+        calls, horizon = self._calls["call"], fleet.settings.horizon
+        if not len(over := np.flatnonzero(outlooks["origin"] > calls["origin"][rows] + HOUR * horizon)):
+            return
+        rows = rows[over]
+        came = fleet.values_at(rows[:, None], calls["origin"][rows, None] + HOUR * np.arange(1, horizon + 1))
+        count_calls(calls[rows], came, settings.quiet_share, settings.congestion_probability, self.counts)
+        calls[rows] = calls_of(outlooks[over])
+
+    def reset(self, rows: Array) -> None:
+        self._calls.reset(rows)
+
+    def state(self) -> State:
+        return {"calls": self._calls.state(), "counts": self.counts}
+
+    def restore(self, state: State) -> None:
+        self._calls.restore(state["calls"])
+        self.counts = state["counts"]

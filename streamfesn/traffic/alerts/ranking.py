@@ -3,7 +3,6 @@
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.traffic.alerts import congestion
 from streamfesn.traffic.alerts.alerts import Alerts, Floats, Kind, Rows, figure, moment
 from streamfesn.traffic.alerts.silence import DAY
 from streamfesn.traffic.fleet import Fleet
@@ -17,31 +16,29 @@ class Ranked(Struct, omit_defaults=True):
     firing: list[Kind]
     peak: float | None = None
     capacity: float | None = None
-    probability: float | None = None  # of being over capacity in the likeliest hour
-    when: str | None = None  # the first hour likely to be over it; failing that, the likeliest
+    probability: float | None = None  # that any hour is over capacity
+    when: str | None = None  # the first hour forecast to be over it; failing that, the likeliest
     error: float | None = None  # the model's running mean absolute error
     naive_error: float | None = None  # that of "same hour yesterday"
 
 
 def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
-    """By the forecast's peak as a share of capacity, among `rows` or all reporting cells that have one."""
+    """By its chance, then by peak over capacity, among `rows` or all reporting cells that have one."""
     rows = _reporting(fleet) if rows is None else rows[fleet.forecast_origins[rows] >= 0]
-    rows = _top(rows, alerts.peaks(rows) / alerts.capacities(fleet, rows), count)
-    capacity, likely = alerts.capacities(fleet, rows), alerts.settings.congestion_probability
-    margin, when, peak = congestion.outlook(fleet.standing(rows), capacity, fleet.settings.level, likely)
-    ranked = [
+    rows = _top(rows, alerts.urgencies(fleet, rows), count)
+    figures = alerts.outlooks(fleet, rows)[["peak", "capacity", "congestion", "when"]].tolist()
+    return [
         Ranked(
             fleet.names[row],
-            figure(peak[i] / capacity[i]),
+            figure(peak / capacity),
             alerts.firing_for(row),
-            peak=figure(peak[i]),
-            capacity=float(capacity[i]),
-            probability=congestion.probability_at(margin[i]),
-            when=moment(when[i]).isoformat().replace("+00:00", "Z"),
+            peak=figure(peak),
+            capacity=capacity,
+            probability=chance,
+            when=moment(when).isoformat().replace("+00:00", "Z"),
         )
-        for i, row in enumerate(rows.tolist())
+        for row, (peak, capacity, chance, when) in zip(rows.tolist(), figures, strict=True)
     ]
-    return sorted(ranked, key=lambda cell: -cell.score)
 
 
 def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:

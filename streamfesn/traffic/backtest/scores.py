@@ -7,9 +7,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamfesn.compiled import routine
-from streamfesn.traffic.fleet import Forecasts
+from streamfesn.traffic.backtest.series import HOUR, Series
+from streamfesn.traffic.scores import LOWER, UPPER, YHAT
 
-HOUR = 3600
 CHART_HOURS = 168  # an example shows the forecasts of a week, after as many hours without
 EXAMPLES = 12
 _BEST_RATIO = 1e-3  # one perfect cell must not make a geometric mean zero
@@ -50,43 +50,34 @@ class Example(Struct):
 
 
 class Scorer:
-    """Holds each cell's readings in time order, and sums the errors of the forecasts it is shown."""
+    """Sums the errors of the forecasts that it is shown."""
 
-    def __init__(
-        self, names: list[str], cell: NDArray[Any], ts: NDArray[np.int64], value: NDArray[Any], horizon: int
-    ) -> None:
-        """The readings come sorted by time, and every cell of `names` has one."""
-        self._names = names
-        by_cell = np.argsort(cell.astype(np.min_scalar_type(len(names))), kind="stable")  # a radix sort
-        self._position = np.empty_like(by_cell)
-        self._position[by_cell] = np.arange(len(by_cell))
-        self._ts, self._value = ts[by_cell], value[by_cell]
-        self._bounds = np.r_[0, np.cumsum(np.bincount(cell))]
-        self.ends: NDArray[np.int64] = self._ts[self._bounds[1:] - 1]  # each cell's last hour
-        self._day_before = _same_hour_before(self._ts, self._bounds, 24)
-        self._week_before = _same_hour_before(self._ts, self._bounds, 168)
-        self._sums = np.zeros((len(names), horizon, 5))
-        self._charted_to = self.ends - CHART_HOURS * HOUR
-        self._charts = np.zeros((len(names), CHART_HOURS, 4), np.float32)  # by hours before the end
+    def __init__(self, series: Series, horizon: int) -> None:
+        self._names, self._bounds, self._ends = series.names, series.bounds, series.ends
+        self._ts, self._value = series.ts, series.truths
+        self._day_before = _same_hour_before(self._ts, self._value, self._bounds, 24)
+        self._week_before = _same_hour_before(self._ts, self._value, self._bounds, 168)
+        self._sums = np.zeros((len(self._names), horizon, 5))
+        self._charted_to = self._ends - CHART_HOURS * HOUR
+        self._charts = np.zeros((len(self._names), CHART_HOURS, 4), np.float32)  # by hours before the end
 
-    def add(self, readings: NDArray[np.int64], cells: NDArray[Any], forecasts: Forecasts) -> None:
-        """Score the forecasts made from these readings, given by their indices."""
+    def add(self, places: NDArray[np.int64], rows: NDArray[np.int64], made: NDArray[np.float32]) -> None:
+        """Score the forecasts (rows, 3, horizon) made from the readings at these `places`."""
         _add(
-            *(self._position[readings], cells, forecasts.yhat, forecasts.lower, forecasts.upper),
-            *(self._ts, self._value, self._bounds, self._day_before, self._week_before),
+            *(places, rows, made, self._ts, self._value, self._bounds, self._day_before, self._week_before),
             *(self._sums, self._charts, self._charted_to),
         )
 
-    def overall(self) -> Score:
-        return Score(**_scores(self._sums.sum(axis=1)[None])[0])
+    def overall(self, rows: slice) -> Score:
+        return Score(**_scores(self._sums[rows].sum(axis=1)[None])[0])
 
-    def by_horizon(self) -> list[HorizonScore]:
-        return [HorizonScore(h=h, **s) for h, s in enumerate(_scores(self._sums.swapaxes(0, 1)), 1)]
+    def by_horizon(self, rows: slice) -> list[HorizonScore]:
+        return [HorizonScore(h=h, **s) for h, s in enumerate(_scores(self._sums[rows].swapaxes(0, 1)), 1)]
 
-    def by_cell(self) -> list[CellScore]:
+    def by_row(self, rows: slice) -> list[CellScore]:
         """The worst against "same hour yesterday" first."""
-        scores = _scores(self._sums.sum(axis=1)[:, None])
-        cells = [CellScore(cell=name, **score) for name, score in zip(self._names, scores, strict=True)]
+        scores = _scores(self._sums[rows].sum(axis=1)[:, None])
+        cells = [CellScore(cell=name, **s) for name, s in zip(self._names[rows], scores, strict=True)]
         return sorted(cells, key=lambda cell: (-(cell.vs_daily or 0), cell.cell))
 
     def examples(self, ranked: list[CellScore]) -> list[Example]:
@@ -97,8 +88,8 @@ class Scorer:
 
     def _example(self, cell: int) -> Example:
         own = slice(self._bounds[cell], self._bounds[cell + 1])
-        age = (self.ends[cell] - self._ts[own]) // HOUR
-        recent = age < 2 * CHART_HOURS
+        age = (self._ends[cell] - self._ts[own]) // HOUR
+        recent = (age < 2 * CHART_HOURS) & ~np.isnan(self._value[own])
         chart = np.vstack([self._charts[cell], np.zeros_like(self._charts[cell])])[age[recent]]
         shown = chart[:, 0] > 0
         step, yhat, lower, upper = (
@@ -125,14 +116,18 @@ def _scores(sums: NDArray[np.float64]) -> list[dict[str, Any]]:
 
 
 @routine
-def _same_hour_before(ts: NDArray[np.int64], bounds: NDArray[np.int64], period: int) -> NDArray[np.int64]:
+def _same_hour_before(
+    ts: NDArray[np.int64], value: NDArray[np.float64], bounds: NDArray[np.int64], period: int
+) -> NDArray[np.int64]:
     """For each reading, the cell's latest one a whole number of periods earlier; -1 if there is none."""
     before = np.empty(len(ts), np.int64)
     for cell in range(len(bounds) - 1):
         latest = np.full(period, -1)
         for i in range(bounds[cell], bounds[cell + 1]):
             phase = ts[i] // HOUR % period
-            before[i], latest[phase] = latest[phase], i
+            before[i] = latest[phase]
+            if not np.isnan(value[i]):
+                latest[phase] = i
     return before
 
 
@@ -140,9 +135,7 @@ def _same_hour_before(ts: NDArray[np.int64], bounds: NDArray[np.int64], period: 
 def _add(
     origins: NDArray[np.int64],
     cells: NDArray[Any],
-    yhat: NDArray[np.float32],
-    lower: NDArray[np.float32],
-    upper: NDArray[np.float32],
+    made: NDArray[np.float32],
     ts: NDArray[np.int64],
     value: NDArray[np.float64],
     bounds: NDArray[np.int64],
@@ -152,7 +145,7 @@ def _add(
     charts: NDArray[np.float32],
     charted_to: NDArray[np.int64],
 ) -> None:
-    horizon = yhat.shape[1]
+    horizon, yhat, lower, upper = made.shape[2], made[:, YHAT], made[:, LOWER], made[:, UPPER]
     for k, origin in enumerate(origins):
         cell = cells[k]
         stop = bounds[cell + 1]
@@ -176,7 +169,7 @@ def _add(
             daily, weekly = day_before[target], week_before[target]
             while daily > origin:  # the naive forecasts see no more than the model did
                 daily = day_before[daily]
-            if daily < 0:
+            if daily < 0 or np.isnan(value[target]):
                 continue
             truth = value[target]
             sums[cell, step, _POINTS] += 1

@@ -21,6 +21,7 @@ class Model(Protocol):
         """Learn each of the `fresh` readings (history.FRESH) in turn, and fill in the forecast from it.
 
         They are in order of time for each row, which may come more than once. The history holds them all.
+        A forecast marked `skip` may be left unfilled, which must change no later one.
         """
 
     def preview(self, fresh: Array, forecasts: Array) -> None:

@@ -1,0 +1,129 @@
+"""The outlooks of forecasts. Every command, message and page gets them from here."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.traffic.outlook.calibration import PEAK, TOTAL, allowed_hazard, chance_above
+from streamfesn.traffic.outlook.estimates import (
+    ABOVE,
+    CENTRE,
+    chart,
+    find_hazards,
+    longest_run,
+    peak_of,
+    root,
+    total_of,
+    widening,
+)
+from streamfesn.traffic.settings import ForecastSettings
+
+OUTLOOK = np.dtype(  # Times are seconds since 1970, and -1 for none
+    [
+        ("origin", "i8"),
+        ("peak", "f4"),  # the median of the highest hour
+        ("peak_lower", "f4"),
+        ("peak_upper", "f4"),
+        ("total", "f4"),  # the mean of the sum
+        ("total_lower", "f4"),
+        ("total_upper", "f4"),
+        ("peak_ts", "i8"),
+        ("capacity", "f8"),  # NaN if there is none, and so no figure below
+        ("congestion", "f8"),  # the chance that any hour exceeds it, to three places
+        ("when", "i8"),  # the first hour forecast to exceed it; failing that, the likeliest
+        ("quiet_start", "i8"),
+        ("quiet_end", "i8"),  # exclusive
+    ]
+)
+
+
+def outlooks_of(
+    forecasts: Array,
+    origins: NDArray[np.int64],
+    capacities: NDArray[np.float64],
+    quiet: tuple[float, float],
+    settings: ForecastSettings,
+    solved: Array,
+    is_group: NDArray[np.bool_],
+) -> Array:
+    """An OUTLOOK for each of the `forecasts` (cells, 3, horizon), by a Calibration's `solved`.
+
+    `quiet` is the share of capacity that a quiet window stays within, and the probability that it does.
+    """
+    outlooks = np.empty(len(origins), OUTLOOK)
+    outlooks["origin"], outlooks["capacity"] = origins, capacities
+    bounds = float(settings.minimum), float(np.inf if settings.maximum is None else settings.maximum)
+    asked = widening(settings.level), float(quiet[0]), float(quiet[1])
+    _look(forecasts, is_group, solved, *bounds, *asked, np.empty((4, settings.horizon)), outlooks)
+    outlooks["congestion"] /= 1000  # here, since a kernel may divide inexactly
+    return outlooks
+
+
+@kernel
+def _look(
+    forecasts: Array,
+    is_group: Array,
+    all_solved: Array,
+    minimum: float,
+    maximum: float,
+    widen: float,
+    share: float,
+    probability: float,
+    work: Array,
+    outlooks: Array,
+) -> None:
+    hours, hazards = forecasts.shape[2], work[3]
+    for i in range(len(outlooks)):
+        outlook, highest = outlooks[i], 0
+        solved = all_solved[int(outlook.origin // 3600 >= all_solved[1, 0].since), int(is_group[i])]
+        for h in range(hours):
+            chart(forecasts[i], h, minimum, widen, work, h)
+            if work[CENTRE, h] > work[CENTRE, highest]:
+                highest = h
+        _fill_total(outlook, solved, work, hours * minimum, hours * maximum)
+
+        centre, reach = peak_of(work, hours)
+        misses = solved.quantiles[PEAK]
+        centre = max(centre, work[CENTRE, highest] - reach * misses[1])  # no hour lies above the peak
+        outlook.peak_lower = _value(centre + reach * misses[0], minimum, maximum)
+        outlook.peak = _value(centre + reach * misses[1], minimum, maximum)
+        outlook.peak_upper = _value(centre + reach * misses[2], minimum, maximum)
+        outlook.peak_ts = outlook.origin + 3600 * (highest + 1)
+
+        outlook.congestion, outlook.when, outlook.quiet_start, outlook.quiet_end = np.nan, -1, -1, -1
+        if np.isnan(outlook.capacity):
+            continue
+        limit = root(outlook.capacity, minimum)
+        chance = chance_above(solved, (limit - centre) / reach) if outlook.capacity < maximum else 0.0
+        outlook.congestion = np.rint(1000 * (1.0 if outlook.capacity < minimum else chance))
+        outlook.when = outlook.origin + 3600 * (_likeliest_over(work, limit) + 1)
+        find_hazards(work, hours, root(share * outlook.capacity, minimum), hazards)
+        start, end = longest_run(hazards, hours, allowed_hazard(solved, probability))
+        if end:
+            outlook.quiet_start = outlook.origin + 3600 * (start + 1)
+            outlook.quiet_end = outlook.origin + 3600 * (end + 1)
+
+
+@step
+def _fill_total(outlook: Record, solved: Record, course: Array, least: float, most: float) -> None:
+    centre, reach = total_of(course, course.shape[1])
+    square = centre**2 + 2 * centre * reach * solved.moments[0] + reach**2 * solved.moments[1]
+    mean, misses = np.sqrt(max(square, 0.0)), solved.quantiles[TOTAL]
+    outlook.total = _value(mean, least, most)
+    outlook.total_lower = _value(min(centre + reach * misses[0], mean), least, most)
+    outlook.total_upper = _value(max(centre + reach * misses[2], mean), least, most)
+
+
+@step
+def _value(root: float, minimum: float, maximum: float) -> float:
+    return min(minimum + (root**2 if root > 1e-12 else 0.0), maximum)
+
+
+@step
+def _likeliest_over(course: Array, limit: float) -> int:
+    likeliest, least = 0, np.inf
+    for h in range(course.shape[1]):
+        room = max(limit - course[CENTRE, h], 0.0) / (course[ABOVE, h] + 1e-30)
+        if room < least:
+            likeliest, least = h, room
+    return likeliest
