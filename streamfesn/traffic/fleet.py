@@ -264,6 +264,11 @@ class Fleet(Saveable):
         return self._history.table["origin"]
 
     @property
+    def rings(self) -> NDArray[np.float32]:
+        """Each row's kept hours, for kernels to read by `history.kept_value`."""
+        return self._history.table["values"]
+
+    @property
     def watermark(self) -> int:
         """The time of the fleet's hour; -1 before any reading."""
         return max(3600 * self._hour, -1)

@@ -5,6 +5,8 @@ from numpy.typing import DTypeLike
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
+from streamfesn.traffic.alerts.anomaly import ANOMALY
+from streamfesn.traffic.alerts.habits import HIGH, LOW, SLEEPING
 from streamfesn.traffic.history import ASIDE, BOOK, TALLY, UP_TO_DATE
 from streamfesn.traffic.outlook.calls import CALL, COUNTS
 
@@ -28,7 +30,14 @@ def fleet_from_format_1(state: State) -> State:
 
 
 def alerts_from_format_1(state: State) -> State:
-    return state | {"calls": {"calls": {"call": np.zeros(0, CALL)}, "counts": np.zeros(1, COUNTS)}}
+    calls = {"calls": {"call": np.zeros(0, CALL)}, "counts": np.zeros(1, COUNTS)}
+    cells = dict(state["cells"])
+    watch = cells.pop("watch")
+    cells["anomaly"] = anomalies = _recast(watch, ANOMALY)
+    shown = [watch["idle"] > 0, watch["surprise"] > 0, watch["surprise"] < 0]  # by its newest hour
+    anomalies["cause"] = np.select(shown, [SLEEPING, HIGH, LOW])
+    anomalies["since"] = watch["hour"] // 3600 - watch["idle"]
+    return state | {"cells": cells, "calls": calls, "habits_fingerprint": None}
 
 
 def _recast(records: Array, dtype: DTypeLike) -> Array:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.alerts import anomaly, congestion, silence
+from streamfesn.traffic.alerts import anomaly, congestion, habits, silence
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.alerts.silence import DAY, HOUR
 from streamfesn.traffic.fleet import Fleet, Learned, Outcome
@@ -29,7 +29,7 @@ class Alert(Struct, omit_defaults=True):
     kind: Kind
     state: Literal["firing", "resolved"]
     ts: int  # the hour that showed it; the server's time where no reading did
-    cause: Literal["sleeping", "high", "low", "reset", "renamed", "expired"] | None = None
+    cause: Literal["sleeping", "high", "low", "reset", "renamed", "replaced", "expired"] | None = None
     value: float | None = None  # anomaly: the reading, and what was forecast for it
     expected: float | None = None
     when: datetime | None = None  # congestion: the first hour forecast over capacity, else the likeliest
@@ -44,7 +44,8 @@ class Alerts:
         self.settings = settings or AlertSettings()
         self._feed = silence.Feed()
         self._cells = Table(
-            watch=Column(anomaly.WATCH),
+            anomaly=Column(anomaly.ANOMALY),
+            habits=Column(habits.HABITS),
             attendance=Column(silence.ATTENDANCE),
             capacity=Column(np.float64, fill=np.nan),  # as its readings last gave it
             congested=Column(np.bool_),
@@ -80,8 +81,9 @@ class Alerts:
         new = np.flatnonzero(learned.outcome == Outcome.ACCEPTED)
         new = new[np.argsort(ts[new], kind="stable")]
         alerts = self._attend(fleet, rows[new], ts[new], live[new], now)
+        self._drop_outdated_habits(fleet, rows, ts, learned)
         expected, surprise = learned.expected[new], learned.surprise[new]
-        alerts += self._watch(fleet, rows[new], ts[new], values[new], expected, surprise, live[new])
+        alerts += self._watch(fleet, (rows[new], ts[new], values[new], expected, surprise, live[new]))
         changed = learned.changed
         if len(given := np.flatnonzero(capacity > 0)):
             changed = np.union1d(changed, self._note_capacities(fleet, rows, ts, capacity, learned, given))
@@ -162,6 +164,9 @@ class Alerts:
     def firing_for(self, row: int) -> list[Kind]:
         return [kind for kind, flags in self.flags().items() if row < len(flags) and flags[row]]
 
+    def anomaly_cause(self, row: int) -> Literal["sleeping", "high", "low"] | None:
+        return anomaly.CAUSES.get(self._cells["anomaly"]["cause"][row].item())
+
     @property
     def feed_is_silent(self) -> bool:
         return self._feed.firing
@@ -187,20 +192,24 @@ class Alerts:
             "feed": msgspec.to_builtins(self._feed),
             "cells": self._cells.state(),
             "calls": self.calls.state(),
+            "habits_fingerprint": habits.habits_fingerprint(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         alerts = cls(msgspec.convert(state["settings"], AlertSettings))
         alerts._feed = msgspec.convert(state["feed"], silence.Feed)
-        alerts._cells.restore(state["cells"])
         alerts.calls.restore(state["calls"])
+        cells = state["cells"]
+        if state["habits_fingerprint"] != habits.habits_fingerprint():
+            cells = cells | {"habits": np.zeros(len(cells["anomaly"]), habits.HABITS)}
+        alerts._cells.restore(cells)
         return alerts
 
     def flags(self) -> dict[Kind, NDArray[np.bool_]]:
         cells = self._cells
         return {
-            "anomaly": cells["watch"]["firing"],
+            "anomaly": cells["anomaly"]["firing"],
             "congestion": cells["congested"],
             "silent": cells["silent"],
         }
@@ -258,29 +267,29 @@ class Alerts:
                 alerts.append(Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])))
         return alerts
 
-    def _watch(
-        self,
-        fleet: Fleet,
-        rows: Rows,
-        ts: Rows,
-        values: Floats,
-        expected: Floats,
-        surprise: Floats,
-        live: Any,
-    ) -> list[Alert]:
-        threshold = float(self.settings.anomaly_threshold)
-        changes = np.zeros(len(rows), np.uint8)
-        anomaly.judge(self._cells["watch"], (rows, ts, values, expected, surprise, live), threshold, changes)
+    def _drop_outdated_habits(self, fleet: Fleet, rows: Rows, ts: Rows, learned: Learned) -> None:
+        """Where a cell's past has changed, its habits are learned again, as its model is."""
+        old = np.flatnonzero(np.isnan(learned.expected) & (ts < fleet.origins[rows] - DAY))
+        outcome = learned.outcome[old]
+        changed = old[(outcome == Outcome.ACCEPTED) | (outcome == Outcome.CORRECTED)]
+        self._cells["habits"]["hour"][rows[changed]] = 0
+
+    def _watch(self, fleet: Fleet, readings: tuple[Any, ...]) -> list[Alert]:
+        rows, ts, values, expected, *_ = readings
+        anomalies, learned = self._cells["anomaly"], self._cells["habits"]
+        idles = anomalies["firing"][rows].any() and anomaly.fleet_idles(learned, fleet.watermark // HOUR)
+        cells, changes = (anomalies, learned, fleet.rings, fleet.origins), np.zeros(len(rows), anomaly.CHANGE)
+        anomaly.judge(cells, readings, float(self.settings.anomaly_threshold), bool(idles), changes)
         alerts = []
-        for i in np.flatnonzero(changes).tolist():
-            alert = Alert(fleet.names[rows[i]], "anomaly", "resolved", int(ts[i]))
-            alert.value, alert.expected = float(values[i]), figure(expected[i])
-            if changes[i] != anomaly.RESOLVES:
-                alert.state = "firing"
-                alert.cause = "high" if values[i] > expected[i] else "low"
-                if changes[i] == anomaly.SLEEPS:
-                    alert.cause = "sleeping"
-            alerts.append(alert)
+        for i in np.flatnonzero(changes["resolves"] | changes["fires"]).tolist():
+            name, hour, (resolves, fires) = fleet.names[rows[i]], int(ts[i]), changes[i].tolist()
+            figures = float(values[i]), figure(expected[i])
+            if resolves:
+                alerts.append(
+                    Alert(name, "anomaly", "resolved", hour, "replaced" if fires else None, *figures)
+                )
+            if fires:
+                alerts.append(Alert(name, "anomaly", "firing", hour, anomaly.CAUSES[fires], *figures))
         return alerts
 
     def _note_capacities(

@@ -1,90 +1,81 @@
-"""When a cell's readings are far outside its forecast, judged against that cell's own habits.
+"""When an anomaly fires, changes its cause and resolves. What is firing is a fact; habits.py learns."""
 
-Traffic has heavy tails, and they differ from cell to cell, so no fixed number of typical errors gives
-a fixed rate of alerts. A departure must also beat the cell's recent record. In a steady series of any
-distribution, the largest of the last n values is the newest once in n, which bounds the rate.
-
-A noisy cell can fall to nothing within a few typical errors, so sleep has a rule of its own: two idle
-hours where traffic was forecast, in a cell that seldom does that.
-"""
-
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.traffic.alerts import habits
+from streamfesn.traffic.alerts.habits import CALM, HIGH, IDLE, LAPSE, LOW, SLEEPING
+from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.history import kept_value
 
-DEPARTS, SLEEPS, RESOLVES = 1, 2, 3
+CAUSES: dict[int, Literal["sleeping", "high", "low"]] = {SLEEPING: "sleeping", HIGH: "high", LOW: "low"}
 
-WATCH = np.dtype(
+ANOMALY = np.dtype(
     [
-        ("hour", "i8"),  # the newest judged
-        ("surprise", "f4"),  # of that hour
-        ("level", "f4"),  # the cell's mean reading, lapses aside
-        ("record", "f4"),  # the greatest recent departure, fading
-        ("lapses", "f4", 2),  # a fading count of its lapses: all of them, and those in a busy hour
-        ("hours", "u1"),  # judged so far, up to a week
-        ("idle", "u1"),  # hours in a row since it went idle against the forecast; two are a lapse
-        ("busy", "?"),  # whether that began in a busy hour
-        ("calm", "u1"),  # ordinary hours in a row
         ("firing", "?"),
+        ("cause", "u1"),  # one of CAUSES; 0 if it is not known
+        ("since", "i4"),  # the hour, since 1970, at which it fired with its first cause
     ]
 )
+CHANGE = np.dtype([("resolves", "?"), ("fires", "u1")])  # both, where the cause changes
 
-_WEEK = 168
-_FADE = 0.5 ** (1 / (2 * _WEEK))  # an hour's: what a cell did counts half after two weeks
-_RECORD_STEP = 2.0  # the most that one departure raises the bar by, so that a glitch blinds no cell
-_MATERIAL = 0.25  # of the expectation: less is no matter, however regular the cell
-# Shares of the cell's level. A sleeping cell still carries some signalling.
-_IDLE, _AWAKE, _BUSY = 0.01, 0.1, 0.5
-# Counts above which lapses are the cell's habit: one a fortnight, or in busy hours about two a week.
-_HABIT, _BUSY_HABIT = 2.0, 6.0
-_LAPSE = _CALM = 2  # hours: one alone is often the collector's doing
+_APART = 2.0  # a factor from what was usual, within which a reading gives no new cause
+_STIRRING = 3 * IDLE  # of the level: a cell that hovers about idleness stays asleep
+_FEWEST = 5  # cells that make a fleet; fewer may be one site's
 
 
 @kernel
-def judge(watches: Array, readings: tuple[Array, ...], threshold: float, changes: Array) -> None:
-    """Mark in `changes` the readings, given in time order, that fire or resolve. History only teaches."""
+def judge(
+    cells: tuple[Array, ...], readings: tuple[Array, ...], threshold: float, fleet_idles: bool, changes: Array
+) -> None:
+    """Learn the readings, given in time order, and fill in what each `changes`. History only teaches."""
+    anomalies, learned, rings, origins = cells
     rows, ts, values, expected, surprise, live = readings
     for i in range(len(rows)):
-        watch, value = watches[rows[i]], values[i]
-        if np.isnan(expected[i]) or ts[i] <= watch.hour:
+        row, hour, value = rows[i], ts[i] // 3600, values[i]
+        anomaly, habit, ring, origin = anomalies[row], learned[row], rings[row], origins[row] // 3600
+        if np.isnan(expected[i]) or hour <= habit.hour <= origin:
             continue
-        judged = not np.isnan(surprise[i])
-        material = abs(value - expected[i]) > _MATERIAL * max(abs(expected[i]), _AWAKE * watch.level)
-        now = min(max(surprise[i], -1e6), 1e6) if judged and material else 0.0
-        before = watch.surprise if ts[i] - watch.hour == 3600 and watch.surprise * now > 0 else 0.0
-        departure = abs(now + before) / 2  # the mean over two hours: one hour alone must be twice as far
-        bar = max(threshold, watch.record)
-        asleep = _has_fallen_asleep(watch, abs(value), expected[i] if judged else 0.0)
-        watch.calm = min(watch.calm + 1, _CALM) if abs(now) < bar / 2 and not watch.idle else 0
+        if not 0 < habit.hour < hour:
+            habits.relearn(habit, ring, origin, hour, threshold, _asleep_since(anomaly))
+        shown = habits.learn(habit, hour, value, expected[i], surprise[i], threshold)
+        if fleet_idles and DAY <= habit.idle < 3 * DAY:
+            habit.with_fleet = True
 
-        if live[i] and not watch.firing and (asleep or departure > bar):
-            watch.firing, watch.calm, changes[i] = True, 0, SLEEPS if watch.idle else DEPARTS
-        elif live[i] and watch.firing and watch.calm == _CALM:
-            watch.firing, changes[i] = False, RESOLVES
-
-        if not watch.firing or changes[i]:
-            watch.record = max(watch.record * _FADE, min(departure, _RECORD_STEP * bar))
-        if not watch.idle:
-            watch.hours = min(watch.hours + 1, _WEEK)
-            clipped = min(abs(value), 10 * watch.level) if watch.hours > 3 and watch.level > 0 else abs(value)
-            watch.level += (clipped - watch.level) / watch.hours
-        watch.hour, watch.surprise = ts[i], now
+        if live[i] and anomaly.firing:
+            if habit.calm == CALM and (value != 0 or anomaly.cause != SLEEPING):
+                anomaly.firing, changes[i].resolves = False, True
+            else:
+                cause = _cause(anomaly, habit, shown, ring, origin)
+                if cause != anomaly.cause:
+                    anomaly.cause, changes[i].resolves, changes[i].fires = cause, True, cause
+        elif live[i] and shown:
+            anomaly.firing, anomaly.cause, anomaly.since, changes[i].fires = True, shown, hour, shown
+        habits.follow_shift(habit, ring, origin, _asleep_since(anomaly))
 
 
 @step
-def _has_fallen_asleep(watch: Record, value: float, expected: float) -> Any:
-    """Follow the cell into and out of idleness. Returns whether it is in a lapse that is no habit."""
-    if value > _IDLE * watch.level:
-        watch.idle = 0
-    elif not watch.idle and watch.level > 0 and expected > _AWAKE * watch.level:
-        watch.idle, watch.busy = 1, expected > _BUSY * watch.level
-    elif watch.idle:
-        watch.idle = min(watch.idle + 1, _WEEK)
-    lapsed = watch.idle == _LAPSE
-    watch.lapses[0] = watch.lapses[0] * _FADE + lapsed
-    watch.lapses[1] = watch.lapses[1] * _FADE + (lapsed and watch.busy)
-    if watch.idle < _LAPSE:
-        return False
-    return watch.lapses[0] < _HABIT or (watch.busy and watch.lapses[1] < _BUSY_HABIT)
+def _asleep_since(anomaly: Record) -> int:
+    return int(anomaly.since) if anomaly.firing and anomaly.cause == SLEEPING else 0
+
+
+@step
+def _cause(anomaly: Record, habit: Record, shown: int, ring: Array, origin: int) -> int:
+    """Of a firing anomaly. That has misled the forecast, so two hours are held against the days before it."""
+    if shown == SLEEPING or habit.idle >= LAPSE:
+        return SLEEPING
+    high = low = habit.calm == 0
+    for hour in range(habit.hour - 1, habit.hour + 1):
+        value, usual = kept_value(ring, origin, hour), habits.usual(ring, origin, hour, anomaly.since)
+        high = high and value > _APART * usual
+        low = low and value < usual / _APART and abs(value) > _STIRRING * habit.level
+    return HIGH if high else LOW if low else int(anomaly.cause)
+
+
+def fleet_idles(learned: Array, hour: int) -> bool:
+    """Whether most of the cells that reported in the day up to `hour` have been idle for a day."""
+    reporting = learned["hour"] > hour - DAY
+    idle = np.count_nonzero(reporting & (learned["idle"] >= DAY))
+    return bool(idle >= _FEWEST and 2 * idle > np.count_nonzero(reporting))
