@@ -17,8 +17,9 @@ import numpy as np
 from streamfesn.circuits.capture.bench import Bench
 from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.crossval import cross_validate
+from streamfesn.circuits.records import Board
 from streamfesn.circuits.settings import CircuitSettings
-from streamfesn.circuits.station import Station
+from streamfesn.circuits.station import Station, Submission
 from streamfesn.files.waveforms.reader import read_waveforms
 from streamfesn.simulate.spice.faults import NO_FAULT, parse_faults, parse_tolerances
 from streamfesn.simulate.spice.lines import read_text
@@ -64,11 +65,14 @@ def fresh_sets(seed):
 def streamed(rows, labels):
     """A station that has judged and then learned each response, and its verdicts."""
     station = Station(CircuitSettings())
-    return station, [station.respond(str(i), row, None, labels[i]) for i, row in enumerate(rows)]
+    return station, [
+        station.respond(Board(str(i)), Submission(Capture(row), label=labels[i]))
+        for i, row in enumerate(rows)
+    ]
 
 
 def judged(station, rows):
-    return [station.respond("probe", row) for row in rows]
+    return [station.respond(Board("probe"), Submission(Capture(row))) for row in rows]
 
 
 def passed(verdicts):

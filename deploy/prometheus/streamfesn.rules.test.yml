@@ -283,4 +283,4 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: { severity: info, circuit: biquad }
-            exp_annotations: { summary: "The error on biquad has risen. Check the fixture and the lot of parts." }
+            exp_annotations: { summary: "The error, yield or distance of biquad has drifted. Check the fixture and the lot of parts." }

@@ -169,4 +169,4 @@ groups:
         expr: increase(streamfesn_circuit_drifts_total[6h]) > 0
         labels: { severity: info }
         annotations:
-          summary: "The error on {{ $labels.circuit }} has risen. Check the fixture and the lot of parts."
+          summary: "The error, yield or distance of {{ $labels.circuit }} has drifted. Check the fixture and the lot of parts."

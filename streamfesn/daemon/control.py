@@ -20,11 +20,13 @@ from streamfesn.wire.message import Message
 _PATIENCE = 30.0  # seconds
 
 
-def order(folder: Path, action: Action, name: str, stream: str | None = None, new_name: str = "") -> str:
+def order(
+    folder: Path, action: Action, name: str, *more: Any, patience: float = _PATIENCE, **named: Any
+) -> str:
     """Queue a command behind the messages that came before it, and say how it went."""
     with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
-        entry = inbox.append(journal.encode(Command(time.time(), action, name, stream, new_name)), messages=0)
-        deadline = time.monotonic() + _PATIENCE
+        entry = inbox.append(journal.encode(Command(time.time(), action, name, *more, **named)), messages=0)
+        deadline = time.monotonic() + patience
         while ledger.cursor.entry < entry:
             if not in_use(folder):
                 return "queued: the daemon will do it when it starts"

@@ -3,13 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from streamfesn.daemon.health import Health, Trouble
 from streamfesn.daemon.progress import Progress
+from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.daemon.store.records import Records
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.engine import Engine
 
@@ -43,6 +45,14 @@ class View:
             return health
         stall = Trouble("processing has stalled", time.time() - time.monotonic() + self._reported_at, True)
         return replace(health, problems=[stall.text, *health.problems], troubles=[stall, *health.troubles])
+
+    @contextmanager
+    def records(self) -> Iterator[Records]:
+        """On a connection of the reader's own, so the worker does not wait."""
+        if self.worker is None:
+            raise NotReady
+        with closing(Ledger(self.worker.folder, read_only=True)) as ledger:
+            yield Records(ledger)
 
     @contextmanager
     def engine(self, patience: float = threading.TIMEOUT_MAX) -> Iterator[Engine]:

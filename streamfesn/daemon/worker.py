@@ -11,6 +11,7 @@ from streamfesn.daemon.backlog import Backlog
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import MqttSink
 from streamfesn.daemon.progress import Progress
+from streamfesn.daemon.records import RecordSink, attach_boards
 from streamfesn.daemon.rejections import RejectionSink
 from streamfesn.daemon.sink import Applied, Sink
 from streamfesn.daemon.store import journal
@@ -54,11 +55,11 @@ class Worker:
         topics = topics or Topics()
         self.lock = threading.Lock()
         self.ledger, self.inbox = Ledger(folder), Inbox(folder)
-        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink()]
+        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink(), RecordSink()]
         self.cursor = self.ledger.cursor
         self.failures = 0
         self.troubles: dict[str, str] = {}  # problems in a sentence, by the kind of batch that met them
-        self._folder = folder
+        self.folder = folder
         self._settings = settings
         self._reader = Reader(topics, settings)
         self._backlog = Backlog(self.inbox, self.cursor, topics)
@@ -102,14 +103,14 @@ class Worker:
 
     @property
     def snapshot_is_due(self) -> bool:
-        room = min(_JOURNAL_BYTES, shutil.disk_usage(self._folder).free / 4)
+        room = min(_JOURNAL_BYTES, shutil.disk_usage(self.folder).free / 4)
         return (
             self._replay_seconds >= max(_REPLAY_SECONDS, _SNAPSHOT_SHARE * self._snapshot_seconds)
             or self._journal_bytes > room
         )
 
     def snapshot(self) -> None:
-        path = self._folder / f"snapshot-{self.engine.batches}.zip"
+        path = self.folder / f"snapshot-{self.engine.batches}.zip"
         if self._uncommitted or path == self.ledger.snapshot:
             return
         start = time.monotonic()
@@ -219,6 +220,7 @@ class Worker:
         return True
 
     def _apply(self, batch: Batch, messages: list[Message]) -> None:
+        attach_boards(batch, self.ledger, self._uncommitted)
         start = time.thread_time()
         with self.lock:
             events = self.engine.apply(batch)

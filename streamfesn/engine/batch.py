@@ -4,10 +4,13 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from streamfesn.circuits.records import Board
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.wire.decode import Decoded
 
-Action: TypeAlias = Literal["reset", "forget", "rename", "freeze", "thaw", "forget_circuit", "reload"]
+Action: TypeAlias = Literal[
+    "reset", "forget", "rename", "freeze", "thaw", "forget_circuit", "unlabel", "import", "reload"
+]
 
 
 class Input(Struct, tag=True):
@@ -16,6 +19,7 @@ class Input(Struct, tag=True):
     now: float  # the last message's arrival
     messages: int
     decoded: Decoded
+    boards: list[tuple[str, Board]] = []  # with their circuits: what the records hold of those that it names
 
 
 class Tick(Struct, tag=True):
@@ -45,6 +49,9 @@ class Command(Struct, tag=True):
     name: str  # of a cell or a circuit
     stream: str | None = None
     new_name: str = ""
+    since: float = 0.0  # of `unlabel`,
+    boards: list[tuple[str, Board]] = []  # and the boards that it concerns
+    model: bytes = b""  # the file of `import`
 
 
 Batch: TypeAlias = Input | Tick | Work | Reload | Command

@@ -139,7 +139,7 @@ class Engine:
         for name, arrivals in batch.decoded.traffic.items():
             stream = self.streams[name]
             events += _outcome(stream, stream.take(arrivals, self.batches))
-        events += self.stations.take(batch.decoded.circuits)
+        events += self.stations.take(batch)
         self._count(batch.messages, [event for event in events if isinstance(event, Rejection)])
         return events
 

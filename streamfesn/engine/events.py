@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from streamfesn.circuits.station import Verdict
+from streamfesn.circuits.labels import Outcome
+from streamfesn.circuits.records import Board, Verdict
 from streamfesn.traffic.alerts.alerts import Alert
 from streamfesn.wire.decode import Rejection
 
@@ -36,8 +37,32 @@ class Judged(Struct):
     source: int  # index of the message that held the response
 
 
+class Labelled(Struct):
+    circuit: str
+    id: str
+    outcome: Outcome
+    source: int
+
+
+class BoardChanged(Struct):
+    """It holds only the tests that are new or have changed."""
+
+    circuit: str
+    board: Board
+    remember: int  # the circuit's setting
+
+
 class CommandRefused(Struct):
     reason: str
 
 
-Event: TypeAlias = AlertChanged | ForecastsChanged | ForecastsCleared | Judged | Rejection | CommandRefused
+Event: TypeAlias = (
+    AlertChanged
+    | ForecastsChanged
+    | ForecastsCleared
+    | Judged
+    | Labelled
+    | BoardChanged
+    | Rejection
+    | CommandRefused
+)

@@ -4,6 +4,7 @@ A state is a tree of dicts and lists whose leaves are JSON scalars and numeric a
 zip of one `.npy` member an array, and the tree in MessagePack. Zip checksums reveal damage.
 """
 
+import io
 import os
 import zipfile
 from collections.abc import Iterator
@@ -55,8 +56,8 @@ def save(path: Path, state: State) -> None:
         os.close(folder)
 
 
-def load(path: Path) -> State:
-    """Read a state written by `save`. Tuples come back as lists."""
+def load(path: Path | bytes) -> State:
+    """Read a file written by `save`, or its content. Tuples come back as lists."""
     with _opened(path) as archive:
 
         def read_array(code: int, name: memoryview) -> Any:
@@ -78,11 +79,15 @@ def verify(path: Path) -> None:
             raise zipfile.BadZipFile(f"the checksum of {member} does not match")
 
 
+def name_of(path: Path | bytes) -> str:
+    return "the file" if isinstance(path, bytes) else str(path)
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    with path.open("rb") as file:
+def _opened(path: Path | bytes) -> Iterator[zipfile.ZipFile]:
+    with io.BytesIO(path) if isinstance(path, bytes) else path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive
         except Exception as error:  # damage can surface as any error of the zip and npy parsers
-            raise StoreError(f"{path} is damaged or is no streamfesn state: {error}") from error
+            raise StoreError(f"{name_of(path)} is damaged or is no streamfesn state: {error}") from error

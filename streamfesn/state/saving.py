@@ -29,8 +29,9 @@ class Saveable(ABC):
         archive.save(Path(path), {"model": type(self).__name__, "format": FORMAT, "state": self.state()})
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        saved = archive.load(Path(path))
+    def load(cls, path: str | PathLike[str] | bytes) -> Self:
+        source = path if isinstance(path, bytes) else Path(path)
+        saved, path = archive.load(source), archive.name_of(source)
         if saved.get("model") != cls.__name__:
             raise StoreError(f"{path} holds {saved.get('model', 'no model')}, not {cls.__name__}")
         if (version := saved.get("format", 1)) > FORMAT:

@@ -20,13 +20,15 @@ from streamfesn.wire.topics import Topics, broadest, filter_pattern, unescape
 
 __all__ = ["KINDS", "Arrivals", "Decoded", "Decoder", "Label", "Rejection", "Response"]
 
-KINDS = ("field", "limit", "malformed", "name", "time", "topic", "value")
+KINDS = ("field", "label", "limit", "malformed", "name", "time", "topic", "value")
 
 
 class Response(Struct, tag=True):
     circuit: str
     waveform: Waveform
     source: int  # index of the message
+    arrival: float = 0.0
+    redelivered: bool = False
 
 
 class Label(Struct, tag=True):
@@ -35,6 +37,7 @@ class Label(Struct, tag=True):
     label: str | None  # None withdraws it
     source: int
     test: int | None = None
+    arrival: float = 0.0
 
 
 class Rejection(Struct):
@@ -135,16 +138,16 @@ class Decoder:
         return feeds
 
     def _circuit_record(self, source: int, message: Message) -> Response | Label | None:
-        topic = message.topic
+        topic, arrival = message.topic, message.first_arrival or message.arrival
         if topic.startswith((self._responses, self._labels)):
             payloads.check_size(message.payload)
         if topic.startswith(self._responses):
             circuit = name_of(unescape(topic.removeprefix(self._responses)), "circuit")
-            return Response(circuit, read_response(message.payload), source)
+            return Response(circuit, read_response(message.payload), source, arrival, message.redelivered)
         if topic.startswith(self._labels):
             circuit = name_of(unescape(topic.removeprefix(self._labels)), "circuit")
             id, label, test = read_label(message.payload)
-            return Label(circuit, id, label, source, test)
+            return Label(circuit, id, label, source, test, message.arrival)
         if f"{topic}/" in (self._responses, self._labels):
             raise RefusedError("topic", f"the topic lacks a circuit's name: use {topic}/<circuit>")
         if self._topics.is_output(topic):

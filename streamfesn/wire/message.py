@@ -11,3 +11,6 @@ class Message(Struct, array_like=True, gc=False):
     arrival: float
     retained: bool = False  # replayed by the broker on subscribing, so `arrival` says nothing of its age
     first_arrival: float | None = None  # set when a quarantined message is retried
+    redelivered: bool = False  # the broker says that it may have sent it before
+    response_topic: str | None = None  # MQTT 5's, of a sender that waits for the answer
+    correlation: bytes | None = None

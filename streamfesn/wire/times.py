@@ -12,6 +12,8 @@ from streamfesn.errors import InputError
 # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so size alone tells the unit.
 _MOST_SECONDS = 1e11
 _PER_SECOND = (1, 10**3, 10**6, 10**9)
+_AGE_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AGE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", re.ASCII)
 _EPOCH_TEXT = re.compile(r"\d{9,19}(\.\d*)?", re.ASCII)
 
 
@@ -39,6 +41,16 @@ def seconds(time: object, zone: tzinfo = UTC) -> int:
     if isinstance(time, bool) or not isinstance(time, int | float) or not abs(time) < 1e20:
         raise InputError(f"the time {time!r:.60} is neither ISO 8601 text nor an epoch")
     return round(time / epoch_unit(time))
+
+
+def moment(text: str, now: float, zone: tzinfo = UTC) -> float:
+    """A time as `seconds` reads it, or an age such as 90s, 30m, 8h, 7d or 2w."""
+    if age := _AGE.fullmatch(text.strip().lower()):
+        return max(now - float(age[1]) * _AGE_UNITS[age[2]], 0)
+    try:
+        return seconds(text, zone)
+    except InputError as error:
+        raise InputError(f"{error}; an age such as 8h or 7d will do too") from None
 
 
 def _iso_seconds(text: str, zone: tzinfo) -> int:

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def test_the_first_response_is_untrained_and_has_no_label():
     first, second = teach(Station(CircuitSettings()), good_boards(2), ["NF"] * 2)
     assert (first.verdict, first.label, first.confidence) == ("untrained", None, 0)
-    assert (second.verdict, second.label) == ("untrained", "NF")
+    assert (second.verdict, second.label, second.candidates) == ("untrained", None, ["NF"])
     assert second.model > first.model
 
 
@@ -41,7 +41,7 @@ def test_new_kinds_of_fault_are_unknown_and_never_confident():
     verdicts = ask(trained(), boards(160, 21, *OTHER_FAULTS)[0])
     unknown = [verdict for verdict in verdicts if verdict.verdict == "unknown"]
     assert len(unknown) >= 0.95 * 160
-    assert all(verdict.label and verdict.confidence < 0.5 for verdict in unknown)
+    assert all(verdict.candidates and verdict.confidence < 0.5 for verdict in unknown)
 
 
 def test_look_alikes_are_candidates_together_at_about_even_odds():

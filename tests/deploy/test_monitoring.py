@@ -48,6 +48,7 @@ def feed(broker, daemon):
     samples, labels, _ = simulated_responses(200, seed=0, classes=CLASSES[:4])
     samples[-1] = 0
     responses = [{"id": str(i), "samples": samples[i].tolist(), "label": x} for i, x in enumerate(labels)]
+    responses += [{"id": f"board {i}", "samples": samples[i].tolist()} for i in range(20)]
     messages = [("streamfesn/traffic", readings(simulated_traffic(12, hours, start=start), start))]
     messages += [("streamfesn/traffic/c0", b"no reading")]
     messages += [("streamfesn/response/biquad", response) for response in responses]

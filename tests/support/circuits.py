@@ -1,10 +1,13 @@
 """Simulated boards, and stations that have learned them."""
 
+import copy
 import functools
 import itertools
 
+from streamfesn.circuits.capture.frame import Capture
+from streamfesn.circuits.records import Board
 from streamfesn.circuits.settings import CircuitSettings
-from streamfesn.circuits.station import Station
+from streamfesn.circuits.station import Station, Submission
 from streamfesn.simulate.circuits import CLASSES, RATE_HZ, simulated_responses
 
 LOOK_ALIKES = {"C2_down", "R4_down"}
@@ -21,10 +24,13 @@ def good_boards(count, seed=100, **options):
     return boards(count, seed, "NF", **options)[0]
 
 
+def respond(station, board, samples, label=None, rate_hz=None, **more):
+    return station.respond(board, Submission(Capture(samples, rate_hz), label=label, **more))
+
+
 def teach(station, samples, labels, rate_hz=RATE_HZ):
-    return [
-        station.respond(f"t{next(_ids)}", *row) for row in zip(samples, itertools.repeat(rate_hz), labels)
-    ]
+    pairs = zip(samples, labels, strict=False)
+    return [respond(station, Board(f"t{next(_ids)}"), row, label, rate_hz) for row, label in pairs]
 
 
 def ask(station, samples, rate_hz=RATE_HZ):
@@ -44,14 +50,14 @@ def _trained():
 
 def trained():
     """A station of one's own that has learned 40 boards of each class."""
-    return _trained().reconfigured(CircuitSettings())
+    return copy.deepcopy(_trained())
 
 
 def passed(verdicts):
-    return sum(verdict.verdict == "known" and verdict.label == "NF" for verdict in verdicts)
+    return sum(verdict.passed for verdict in verdicts)
 
 
 def right(verdicts, labels):
-    """How many have the true label, or its look-alike."""
+    """How many are nearest to their true class, or to its look-alike."""
     pairs = zip(verdicts, labels, strict=True)
-    return sum(verdict.label == label or {verdict.label, label} == LOOK_ALIKES for verdict, label in pairs)
+    return sum({*verdict.candidates[:1]} ^ {label} in (set(), LOOK_ALIKES) for verdict, label in pairs)

@@ -1,13 +1,19 @@
 """An engine driven as the daemon drives it, without broker or disk."""
 
 import json
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import MqttSink, forecast_publications
+from streamfesn.daemon.records import RecordSink, attach_boards
 from streamfesn.daemon.sink import Applied
-from streamfesn.engine.batch import Command, Tick, Work
+from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.engine.batch import Command, Input, Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.events import ForecastsChanged
 from streamfesn.engine.settings import EngineSettings, StreamSettings
@@ -45,6 +51,13 @@ class Rig:
         self.retained = {}
         self.events = []
         self.rejections = []
+
+    @cached_property
+    def folder(self):
+        """Of the ledger that has its test records."""
+        self._scratch = TemporaryDirectory()
+        Ledger.create(folder := Path(self._scratch.name))
+        return folder
 
     def send(self, topic, *payloads, arrival=NOW):
         """Send payloads as one batch. Those that are not bytes go as JSON."""
@@ -88,7 +101,13 @@ class Rig:
         return events
 
     def _publish(self, batch, messages):
-        events = self.engine.apply(batch)
+        if isinstance(batch, Input) and batch.decoded.circuits:
+            with closing(Ledger(self.folder)) as ledger, ledger.transaction(durable=False):
+                attach_boards(batch, ledger)
+                events = self.engine.apply(batch)
+                RecordSink().write(ledger, Applied(0, batch, messages, events))
+        else:
+            events = self.engine.apply(batch)
         self.rejections += [event for event in events if isinstance(event, Rejection)]
         published = [*MqttSink(TOPICS).publications(Applied(self.engine.batches, batch, messages, events))]
         for event in events:

@@ -85,4 +85,4 @@ def rig():
 
 @pytest.fixture
 def busy(site, rig):
-    return site.serve(rig.engine)
+    return site.serve(rig.engine, rig.folder)

@@ -27,8 +27,8 @@ class Site:
     def __init__(self):
         self.view, self.url = View(), None
 
-    def serve(self, engine, **health):
-        self.view.worker = SimpleNamespace(engine=engine, lock=threading.Lock())
+    def serve(self, engine, folder=None, **health):
+        self.view.worker = SimpleNamespace(engine=engine, folder=folder, lock=threading.Lock())
         self.view.report(Health(ready=True, connected=True, **health))
         return self
 

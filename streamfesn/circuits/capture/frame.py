@@ -21,6 +21,7 @@ class Capture(NamedTuple):
     samples: Floats
     rate_hz: float | None = None
     probes: tuple[str, ...] = ()
+    simulated: bool = False
 
 
 class Frame(Struct, frozen=True):

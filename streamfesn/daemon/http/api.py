@@ -6,17 +6,21 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from streamfesn.circuits.station import Trace
+from streamfesn.circuits.samples import Trace
 from streamfesn.daemon.http.cells import CellDetail, Found, Order, search
+from streamfesn.daemon.http.records import Filters, page_of
+from streamfesn.daemon.store.records import Search
 from streamfesn.daemon.view import View
 from streamfesn.engine.summary import Ranking, Summary
 from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.alerts import Kind
+from streamfesn.wire.verdicts import verdict_fields
 
 T = TypeVar("T")
 Query = dict[str, str]
 
 _MOST_RANKED = 1000
+_RECENT_VERDICTS = 100
 
 
 class NotFound(InputError):
@@ -51,12 +55,32 @@ def circuit(view: View, query: Query) -> dict[str, Any]:
     with view.engine() as engine:
         station = _named(query, "circuit", engine.stations.get)
         good, frozen = station.settings.good, station.frozen
-        return {"stats": station.stats(), "good": good, "frozen": frozen, "recent": station.recent()}
+        detail = {"stats": station.stats(), "good": good, "frozen": frozen}
+    with view.records() as kept:
+        found = kept.find(Search(query["circuit"]), newest_first=True, limit=_RECENT_VERDICTS)
+        return detail | {"recent": [verdict_fields(record.test.verdict) for record in found]}
+
+
+def records(view: View, query: Query) -> dict[str, Any]:
+    filters, count = Filters.of(query), _count(query)
+    with view.engine() as engine:
+        good = engine.stations.settings_of(filters.circuit).good
+    with view.records() as kept:
+        return page_of(kept, filters.search(good), count)
 
 
 def trace(view: View, query: Query) -> Trace:
-    with view.engine() as engine:
-        return _named(query, "id", _named(query, "circuit", engine.stations.get).trace)
+    filters = Filters.of(query)
+
+    def of(id: str) -> Trace | None:
+        with view.records() as kept:
+            found = list(kept.find(Search(filters.circuit, id, filters.test), newest_first=True, limit=1))
+            tests = [kept.with_samples(record) for record in found]
+        with view.engine() as engine:
+            station = engine.stations.get(filters.circuit)
+            return Trace.of(tests[0], station.diagnoser if station else None) if tests else None
+
+    return _named(query, "id", of)
 
 
 def _count(query: Query) -> int:
@@ -81,5 +105,6 @@ def _named(query: Query, key: str, find: Callable[[str], T | None]) -> T:
 
 
 ENDPOINTS: dict[str, Callable[[View, Query], Any]] = {
-    f"/api/{endpoint.__name__}": endpoint for endpoint in (status, ranking, cells, cell, circuit, trace)
+    f"/api/{endpoint.__name__}": endpoint
+    for endpoint in (status, ranking, cells, cell, circuit, records, trace)
 }

@@ -113,9 +113,15 @@ class Connection:
             self._lose(f"{self.settings.broker} does not answer as an MQTT broker")
         return ready
 
-    def publish(self, topic: str, payload: bytes, retain: bool = False) -> int:
+    def publish(
+        self, topic: str, payload: bytes, retain: bool = False, correlation: bytes | None = None
+    ) -> int:
         assert self._client is not None
-        return self._client.publish(topic, payload, qos=1, retain=retain).mid
+        properties = None
+        if correlation is not None and self._is_v5:
+            properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+            properties.CorrelationData = correlation
+        return self._client.publish(topic, payload, qos=1, retain=retain, properties=properties).mid
 
     def acknowledge(self, packet_ids: list[int]) -> None:
         if self._client is not None:

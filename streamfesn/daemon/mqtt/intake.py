@@ -87,7 +87,10 @@ class Intake(Connection):
 
     def on_message(self, message: MQTTMessage) -> None:
         payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too large
-        self._messages.append(Message(message.topic, payload, time.time(), message.retain))
+        reply = (getattr(message.properties, key, None) for key in ("ResponseTopic", "CorrelationData"))
+        self._messages.append(
+            Message(message.topic, payload, time.time(), message.retain, None, bool(message.dup), *reply)
+        )
         self._bytes += len(payload)
         if message.qos:
             self._packet_ids.append(message.mid)

@@ -111,11 +111,16 @@ class Outbox(Connection):
         # Events go first: they are urgent, and a cleared forecast must not overtake its successor.
         for message, what in self._events(room) or self._next_forecasts(room):
             self._allowance -= 1
-            if (size := packet_size(message.topic, message.payload)) > self._size_limit:
+            if message.is_reply and isinstance(what, int):  # tried once, so no request can block the outbox
+                self._confirmed_events.append(what)
+                what = None
+            if (
+                size := packet_size(message.topic, message.payload) + len(message.correlation or b"")
+            ) > self._size_limit:
                 self._refuse(what, f"{size:,} bytes are over its size limit")
             else:
                 self._largest_sent = max(self._largest_sent, size)
-                self._in_flight[self.publish(*message)] = what
+                self._in_flight[self.publish(*message[:4])] = what
         return 0
 
     def record(self) -> None:
@@ -202,7 +207,9 @@ class Outbox(Connection):
         return [_Prepared(m, Cells(batch, stream, part)) for m, part in zip(messages, parts, strict=False)]
 
     def _refuse(self, what: int | Cells | None, reason: str) -> None:
-        if not self.is_refused:
+        if what is None:
+            log.warning("the broker refused a reply or the status (%s); check its ACL", reason)
+        elif not self.is_refused:
             log.error("the broker refused a publish (%s); it is kept, and will be tried again", reason)
             self._retry_refused_at = time.monotonic() + _RETRY_REFUSED
         self.refused += 1

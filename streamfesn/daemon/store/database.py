@@ -100,6 +100,9 @@ class Database:
                     raise self._bad_row(table)
                 yield row[1:]
 
+    def execute(self, statement: str, *parameters: object) -> sqlite3.Cursor:
+        return self._db.execute(statement, parameters)
+
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[None]:
         """All or nothing. One that is not `durable` outlives a crash, but maybe not a power cut."""

@@ -1,4 +1,5 @@
-"""The ledger: the batches since the last snapshot, the inbox cursor, the outbox and the quarantine.
+"""The ledger: the batches since the last snapshot, the inbox cursor, the outbox, the quarantine
+and the test records.
 
 One transaction covers them all, so a batch has either wholly happened or not at all.
 """
@@ -7,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from streamfesn.daemon.store import records
 from streamfesn.daemon.store.database import META, Database
 from streamfesn.daemon.store.inbox import Cursor
 from streamfesn.daemon.store.schema import TableSchema
@@ -25,7 +27,10 @@ _ID, _INTEGER, _TEXT, _BLOB = (
     "BLOB NOT NULL",
 )
 JOURNAL = TableSchema("journal", {"id": "INTEGER PRIMARY KEY", "body": _BLOB})
-OUTBOX = TableSchema("outbox", {"id": _ID, "topic": _TEXT, "payload": _BLOB, "retain": _INTEGER})
+_OF_ANSWERS = {"correlation": "BLOB", "is_reply": "INTEGER"}
+OUTBOX = TableSchema(
+    "outbox", {"id": _ID, "topic": _TEXT, "payload": _BLOB, "retain": _INTEGER} | _OF_ANSWERS
+)
 QUARANTINE = TableSchema(
     "quarantine",
     {
@@ -47,6 +52,8 @@ class Publication(NamedTuple):
     topic: str
     payload: bytes
     retain: bool = False
+    correlation: bytes | None = None
+    is_reply: bool = False  # on a topic that a request chose
 
 
 class Quarantined(NamedTuple):
@@ -60,7 +67,7 @@ class Quarantined(NamedTuple):
 
 class Ledger(Database):
     FILE = "ledger.db"
-    TABLES = (META, JOURNAL, OUTBOX, QUARANTINE)
+    TABLES = (META, JOURNAL, OUTBOX, QUARANTINE, *records.TABLES)
 
     @property
     def cursor(self) -> Cursor:
