@@ -62,7 +62,9 @@ def page_seconds(url):
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
         for _ in range(5):
             with browser.new_page() as page:
-                yield seconds(lambda: (page.goto(url), page.locator(".plot svg").first.wait_for()))
+                yield seconds(
+                    lambda: (page.goto(f"{url}/#stream=traffic"), page.locator(".plot svg").first.wait_for())
+                )
 
 
 def run(data):

@@ -7,6 +7,12 @@ from streamfesn.errors import InputError
 
 def command(
     port: Annotated[int, typer.Option(help="Of the embedded broker, on loopback; default: a free one.")] = 0,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Of the status page; default: 127.0.0.1:9472, or a free port."
+        ),
+    ] = None,
     seconds: Annotated[float | None, typer.Option(help="Stop after showing results for this long.")] = None,
 ) -> None:
     """Run the daemon on simulated data, with an embedded broker."""
@@ -17,4 +23,4 @@ def command(
 
     from streamfesn.cli._demo.show import show
 
-    show(port, seconds)
+    show(port, http, seconds)

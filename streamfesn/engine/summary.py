@@ -15,6 +15,7 @@ class StreamSummary(Struct):
     """Lists are by horizon. A figure that is not known yet is NaN, and null in JSON."""
 
     cells: int
+    groups: int  # of those
     watermark: int | None
     expected: int  # cells, in the fleet's last complete hour
     heard: int
@@ -37,6 +38,7 @@ class StreamSummary(Struct):
         expected, heard = alerts.attendance(fleet)
         return cls(
             cells=len(fleet),
+            groups=len(fleet.plan.groups),
             watermark=fleet.watermark if fleet.watermark >= 0 else None,
             expected=expected,
             heard=heard,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 _COMMON = ("dom.js", "format.js", "axes.js", "chart.js", "panels.js")  # a page's scripts share one scope
+_STATUS = ("now", "traffic", "cell", "circuits", "health", "main")
 
 
 class Document(NamedTuple):
@@ -19,7 +20,7 @@ class Document(NamedTuple):
 
 @cache
 def status_page() -> Document:
-    return _document(("status/traffic.js", "status/circuits.js", "status/health.js", "status/main.js"), None)
+    return _document(tuple(f"status/{name}.js" for name in _STATUS), None)
 
 
 def report_page(script: str, data: object) -> Document:

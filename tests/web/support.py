@@ -2,13 +2,17 @@
 
 import json
 import threading
+import time
 from types import SimpleNamespace
 from urllib.parse import urlencode
+
+from playwright.sync_api import expect
 
 from streamfesn.daemon.health import Health
 from streamfesn.daemon.view import View
 from tests.support.live import get
 
+PHONE = {"width": 360, "height": 740}
 HOSTILE = [
     "</script><script>document.title='run'</script>",
     "<img src=x onerror=\"document.title='run'\">",
@@ -42,6 +46,28 @@ class Site:
 
     def link(self, **place):
         return f"{self.url}/#{urlencode(place)}"
+
+
+def hours_ago(hours):
+    return (int(time.time()) // 3600 - hours) * 3600
+
+
+def traffic_plot(page):
+    plot = page.get_by_role("img", name="Readings and forecast")
+    expect(plot.locator("svg")).to_be_visible()
+    return plot
+
+
+def listed(page):
+    return page.locator(".side tbody a")
+
+
+def fact(page, term):
+    return page.locator(".facts div").filter(has=page.get_by_text(term, exact=True)).locator("dd")
+
+
+def tile(page, title):
+    return page.locator(".tile").filter(has=page.get_by_role("heading", name=title, exact=True))
 
 
 def assert_only_text(page):

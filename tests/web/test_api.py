@@ -1,14 +1,16 @@
 import urllib.error
 import urllib.request
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfesn.daemon.http import cells
-from streamfesn.simulate.fleet import START
-from tests.support.engine import Rig, reading
-from tests.web.support import HOSTILE, Site
+from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.traffic.past import CellPast
+from tests.support.engine import Rig, reading, readings
+from tests.web.support import HOSTILE, Site, hours_ago
 
 
 def names(found):
@@ -39,7 +41,7 @@ def test_cells_can_be_filtered_by_their_alert(busy):
 
 @given(st.text("cC0123 .*", max_size=3), st.sampled_from(["congestion", "error", "name"]))
 def test_a_search_finds_just_the_names_that_hold_the_text(rig, text, order):
-    found = cells.search(Site().serve(rig.engine).view, None, text, None, order, 100)
+    found = cells.search(Site().serve(rig.engine).view, None, cells.Wanted(text=text, order=order), 100)
     expected = [f"c{n}" for n in range(60) if text.strip().lower() in f"c{n}"]
     assert sorted(cell.cell for cell in found.cells) == sorted(expected)
 
@@ -55,7 +57,7 @@ def test_names_are_searched_while_the_engine_is_free(rig):
             held.append(view.worker.lock.locked())
             return str(self)
 
-    assert cells.search(view, None, Text("c5"), None, "name", 5).matches == 11
+    assert cells.search(view, None, cells.Wanted(text=Text("c5"), order="name"), 5).matches == 11
     assert held == [False]
 
 
@@ -65,6 +67,37 @@ def test_a_cell_has_its_kept_hours_and_the_forecast_that_was_published(busy, rig
     assert (cell["origin"], cell["capacity"]) == (START + 95 * 3600, None)
     for key in ("yhat", "lower", "upper"):
         assert cell["forecast"][key] == pytest.approx(published[key], rel=1e-3)
+
+
+def test_a_cell_that_has_stopped_ranks_after_every_live_one_in_a_search_too(site):
+    rig, start = Rig(), hours_ago(200)
+    traffic = np.full((200, 3), [100.0, 10, 20])
+    traffic[80:, 0] = np.nan
+    rig.traffic([r | {"capacity": 22} for r in readings(traffic, start, ["a-gone", "b", "c"])])
+    site.serve(rig.engine)
+    assert names(site.api("cells")) == ["c", "b", "a-gone"]
+    assert names(site.api("cells", q=" ")) == ["c", "b", "a-gone"]
+
+
+def test_past_forecasts_are_made_while_the_engine_is_free(rig, monkeypatch):
+    view, held, make = Site().serve(rig.engine).view, [], CellPast.forecasts
+    monkeypatch.setattr(
+        CellPast, "forecasts", lambda past: held.append(view.worker.lock.locked()) or make(past)
+    )
+    assert cells.describe(view, None, "c1").past["ts"] == [START + 3600 * hour for hour in range(24, 96)]
+    assert held == [False]
+
+
+def test_a_lone_cells_past_forecasts_are_those_that_were_published_a_day_before(site):
+    rig, published = Rig(), {}
+    for hour, sent in enumerate(readings(simulated_traffic(1, 240, seed=3), START)):
+        if hour != 200:
+            rig.traffic([sent])
+            published[START + 3600 * (hour + 24)] = rig.forecast("c0")
+    past = site.serve(rig.engine).api("cell", cell="c0")["past"]
+    assert past["ts"] == [ts for ts in published if ts < START + 3600 * 240]
+    for key in ("yhat", "lower", "upper"):
+        assert past[key] == pytest.approx([published[ts][key][23] for ts in past["ts"]], rel=2e-3)
 
 
 def test_a_cell_without_a_whole_hour_is_listed_and_a_forgotten_one_is_not(site):

@@ -1,1 +1,1 @@
-"""The demo: its broker, its feed and its screen."""
+"""The demo: its broker, its simulated network and test line, and its screen."""

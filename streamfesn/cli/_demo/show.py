@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -18,10 +19,12 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from streamfesn.cli._demo import feed
+from streamfesn.cli._demo import line
 from streamfesn.cli._demo.broker import start_broker
+from streamfesn.cli._demo.network import Network
 from streamfesn.cli._tables import error_tables, table
 from streamfesn.daemon import control
+from streamfesn.daemon.config import DaemonSettings
 from streamfesn.daemon.mqtt.sender import Sender
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError, StoreError
@@ -52,7 +55,23 @@ class _Watcher(Sender):
             self.seen[message.topic.split("/")[1]].append(json.loads(message.payload))
 
 
-def show(port: int, seconds: float | None) -> None:
+def page_address(given: str | None, usual: DaemonSettings) -> str:
+    """The `usual` one keeps bookmarks good. If a daemon has that, any free port serves."""
+    wanted = usual if given is None else DaemonSettings(http=given)
+    host = wanted.http_address[0]
+    try:
+        socket.create_server(
+            wanted.http_address, family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
+    except OSError as error:
+        if given is not None:
+            raise InputError(f"cannot use --http {given}: {error.strerror}") from error
+        return f"{host}:0"
+    return wanted.http
+
+
+def show(port: int, http: str | None, seconds: float | None) -> None:
+    http = page_address(http, DaemonSettings())
     console = Console(highlight=False)
     console.print(
         "Starting a broker and the daemon. The first start compiles the models, which takes a while."
@@ -60,15 +79,16 @@ def show(port: int, seconds: float | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         broker = BrokerSettings(broker=f"mqtt://127.0.0.1:{start_broker(port)}", protocol="3.1.1")
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="streamfesn-demo-")))
-        stack.enter_context(_daemon(broker, folder))
+        home = Path(stack.enter_context(TemporaryDirectory(prefix="streamfesn-demo-")))
+        network, folder = Network(time.time()), home / "state"
+        stack.enter_context(_daemon(broker, http, network.write_settings(home), folder))
         watcher = stack.enter_context(closing(_Watcher(broker)))
         invitation = _invitation(broker, control.url_of(folder))
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if console.is_terminal else None
         console.print(invitation, soft_wrap=True)
         shown = 0
-        for messages in feed.seconds(Topics()):
-            watcher.send(messages)
+        for readings, boards in zip(network.seconds(Topics()), line.seconds(Topics()), strict=True):
+            watcher.send(readings + boards)
             until = time.monotonic() + 1
             while (left := until - time.monotonic()) > 0:
                 watcher.poll(left)
@@ -85,11 +105,22 @@ def show(port: int, seconds: float | None) -> None:
 
 
 @contextmanager
-def _daemon(broker: BrokerSettings, folder: Path) -> Iterator[None]:
+def _daemon(broker: BrokerSettings, http: str, config: Path, folder: Path) -> Iterator[None]:
     """The real daemon, with none of the user's own settings."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("STREAMFESN_")}
     flags = ["--broker", broker.broker, "--protocol", broker.protocol, "--state-dir", str(folder)]
-    command = [sys.executable, "-P", "-m", "streamfesn", "run", *flags, "--http", "127.0.0.1:0"]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "streamfesn",
+        "run",
+        *flags,
+        "--http",
+        http,
+        "--config",
+        str(config),
+    ]
     with subprocess.Popen(command, env=environment | {"STREAMFESN_LOG_LEVEL": "error"}) as daemon:
         try:
             while not _is_ready(folder):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from streamfesn.circuits.samples import Trace
-from streamfesn.daemon.http.cells import CellDetail, Found, Order, search
+from streamfesn.daemon.http.cells import CellDetail, Found, Only, Order, Wanted, describe, search
 from streamfesn.daemon.http.records import Filters, page_of
 from streamfesn.daemon.store.records import Search
 from streamfesn.daemon.view import View
@@ -41,14 +41,17 @@ def ranking(view: View, query: Query) -> Ranking:
 
 
 def cells(view: View, query: Query) -> Found:
-    alert, order = _choice(query, "alert", Kind), _choice(query, "order", Order, "congestion")
-    return search(view, query.get("stream"), query.get("q", ""), alert, order, _count(query))
+    wanted = Wanted(
+        text=query.get("q", ""),
+        alert=_choice(query, "alert", Kind),
+        only=_choice(query, "only", Only),
+        order=_choice(query, "order", Order, "congestion"),
+    )
+    return search(view, query.get("stream"), wanted, _count(query))
 
 
 def cell(view: View, query: Query) -> CellDetail:
-    with view.engine() as engine:
-        stream = engine.stream(query.get("stream"))
-        return CellDetail.of(stream, _named(query, "cell", stream.fleet.find))
+    return _named(query, "cell", lambda name: describe(view, query.get("stream"), name))
 
 
 def circuit(view: View, query: Query) -> dict[str, Any]:

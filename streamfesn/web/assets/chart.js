@@ -1,9 +1,11 @@
 // The one chart: lines, bands and levels over an evenly spaced x, with a legend and values under the pointer.
 //
-// chart({label, x, axis, series, format, zero, height, divider, more})
+// chart({label, x, axis, series, format, zero, height, spans, marks, more})
 //   series   {name, style} and one of: `values`; `lower` and `upper`; a constant `level`. Null is a gap.
+//            One that is `unlisted` is not in the legend.
 //   zero     whether the y axis must include 0
-//   divider  an x beyond which the chart is shaded
+//   spans    {name, style, at}: the x to shade. One without a name is not in the legend.
+//   marks    {name, style, x}: upright lines. One outside the chart is left out.
 //   more     index => further text for the values shown
 
 const MARGIN = { top: 10, right: 12, bottom: 24 };
@@ -37,7 +39,7 @@ function seriesPath(series, toX, toY) {
 }
 
 function chartKey(series) {
-  return html(`i.key.${series.style}${series.lower ? ".band" : series.values ? "" : ".level"}`);
+  return html(`i.key.${series.style}${series.lower || series.at ? ".band" : series.values ? "" : ".level"}`);
 }
 
 function chart(options) {
@@ -50,21 +52,27 @@ function chart(options) {
   const extent = [...data, ...levels.map((s) => s.level), ...(options.zero ? [0] : [])];
   const yTicks = valueTicks(Math.min(...extent), Math.max(...extent), height / 28);
 
+  const spans = (options.spans ?? [])
+    .map((span) => ({ ...span, at: new Set(span.at) }))
+    .map((span) => ({ ...span, within: x.map((value) => span.at.has(value) || null) }))
+    .filter((span) => span.within.some(known));
+  const marks = (options.marks ?? []).filter((mark) => mark.x >= x[0] && mark.x <= x.at(-1));
+
   const plot = html("div.plot", { tabindex: 0, role: "img", "aria-label": options.label });
   plot.style.height = `${height}px`;
   const observer = new ResizeObserver(() => {
-    if (plot.isConnected) draw(plot, { ...options, format, height, series, levels, yTicks });
+    if (plot.isConnected) draw(plot, { ...options, format, height, series, levels, spans, marks, yTicks });
     else observer.disconnect();
   });
   observer.observe(plot);
-  const legend = series.map((s) =>
+  const legend = [...series.filter((s) => !s.unlisted), ...spans.filter((span) => span.name)].map((s) =>
     html("span", chartKey(s), s.name, known(s.level) && ` ${format(s.level)}`),
   );
   return html("figure.chart", plot, html("figcaption", legend, html("span.axis-title", axis.title)));
 }
 
 function draw(plot, spec) {
-  const { x, axis, series, levels, yTicks, format, height, divider } = spec;
+  const { x, axis, series, levels, yTicks, format, height, spans, marks } = spec;
   const left = 12 + CHARACTER * Math.max(...yTicks.map((y) => format(y).length));
   const [right, top, bottom] = [plot.clientWidth - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   if (right <= left) return;
@@ -73,18 +81,19 @@ function draw(plot, spec) {
   const toY = (value) => bottom - ((bottom - top) * (value - yTicks[0])) / (yTicks.at(-1) - yTicks[0]);
   const across = (style, y) => svg("path", { class: style, d: `M${left} ${Math.round(y) + 0.5}H${right}` });
   const fits = (middle, text) => middle + (CHARACTER * text.length) / 2 <= plot.clientWidth + CHARACTER;
+  const edge = (i, side) => (toX(i) + toX(Math.max(0, Math.min(i + side, x.length - 1)))) / 2;
+  const shade = (style, run) =>
+    svg("path", { class: `span ${style}`, d: `M${edge(run[0], -1)} ${top}H${edge(run.at(-1), 1)}V${bottom}H${edge(run[0], -1)}Z` });
+  const upright = ({ name, style, x: value }) => {
+    const leftward = at(value) + CHARACTER * name.length > right;
+    const label = { class: leftward ? "y" : null, x: at(value) + (leftward ? -4 : 4), y: top + 12 };
+    return svg("g", { class: `mark ${style}` }, svg("path", { d: `M${at(value)} ${top}V${bottom}` }), svg("text", label, name));
+  };
 
   const picture = svg(
     "svg",
     { width: plot.clientWidth, height, viewBox: `0 0 ${plot.clientWidth} ${height}` },
-    known(divider) &&
-      svg("rect", {
-        class: "ahead",
-        x: at(divider),
-        y: top,
-        width: right - at(divider),
-        height: bottom - top,
-      }),
+    spans.map((span) => runs(span.within).map((run) => shade(span.style, run))),
     yTicks.map((y) => [
       across("grid", toY(y)),
       svg("text", { class: "y", x: left - 8, y: toY(y) + 4 }, format(y)),
@@ -101,20 +110,21 @@ function draw(plot, spec) {
       .filter((s) => s.values)
       .reverse()
       .map((s) => seriesPath(s, toX, toY)),
+    marks.map(upright),
   );
-  const [marks, tip] = [svg("g"), html("div.tip", { hidden: true })];
-  plot.replaceChildren(fill(picture, [marks]), tip);
+  const [cursor, tip] = [svg("g"), html("div.tip", { hidden: true })];
+  plot.replaceChildren(fill(picture, [cursor]), tip);
 
   let shown = null;
   function show(index) {
     shown = index === null ? null : Math.max(0, Math.min(index, x.length - 1));
-    marks.replaceChildren();
+    cursor.replaceChildren();
     tip.hidden = shown === null;
     if (tip.hidden) return;
     const here = series.filter((s) => known((s.values ?? s.lower)?.[shown]));
     const value = (s) =>
       s.values ? format(s.values[shown]) : `${format(s.lower[shown])} to ${format(s.upper[shown])}`;
-    fill(marks, [
+    fill(cursor, [
       svg("path", { class: "cursor", d: `M${toX(shown)} ${top}V${bottom}` }),
       here.map(
         (s) =>
@@ -124,6 +134,7 @@ function draw(plot, spec) {
     tip.replaceChildren(
       html("b", axis.describe(x[shown])),
       ...here.map((s) => html("div", chartKey(s), s.name, html("b", value(s)))),
+      ...spans.filter((s) => s.name && s.within[shown]).map((s) => html("div", chartKey(s), s.name)),
       html("div.muted", here.length ? spec.more?.(shown) : "No reading"),
     );
     const side = toX(shown) > (left + right) / 2 ? toX(shown) - tip.offsetWidth - 12 : toX(shown) + 12;

@@ -1,7 +1,7 @@
 // Numbers and times as people read them. What is not known is a dash.
 
 const DASH = "–";
-const HOUR = 3600;
+const [HOUR, DAY, YEAR] = [3600, 24 * 3600, 365.25 * 24 * 3600];
 const known = (value) => value !== null && value !== undefined;
 const orDash =
   (format) =>
@@ -34,11 +34,15 @@ const figure = orDash((value) => {
 const duration = orDash((seconds) => {
   if (seconds < 120) return `${count(Math.max(seconds, 0))} s`;
   if (seconds < 2 * HOUR) return `${count(seconds / 60)} min`;
-  return seconds < 48 * HOUR ? `${count(seconds / HOUR)} h` : `${count(seconds / 24 / HOUR)} days`;
+  if (seconds < 2 * DAY) return `${count(seconds / HOUR)} h`;
+  return seconds < 2 * YEAR ? `${count(seconds / DAY)} days` : `${count(Math.floor(seconds / YEAR))} years`;
 });
+const ago = (ts, now) => (ts - now > 120 ? `in ${duration(ts - now)}` : `${duration(now - ts)} ago`);
+const minute = (ts) => 60 * Math.ceil(ts / 60); // what is drawn from this is drawn again only once a minute
+const seconds = (iso) => (known(iso) ? Date.parse(iso) / 1000 : null);
 
-// Times in a stream's zone, whatever the browser's own.
-function clock(zone) {
+// Times in a stream's zone, or with none in the browser's. A short one has its year if it is far from `now`.
+function clock(zone, now) {
   const format = (options) => {
     const formatter = new Intl.DateTimeFormat("en-GB", { timeZone: zone, hourCycle: "h23", ...options });
     return orDash((ts) => formatter.format(ts * 1000));
@@ -47,17 +51,18 @@ function clock(zone) {
   try {
     offset = format({ timeZoneName: "longOffset" });
   } catch {
-    return clock("UTC"); // a zone newer than the browser; every chart names the one that it uses
+    return clock("UTC", now); // a zone newer than the browser; every chart names the one that it uses
   }
   const [time, day] = [
     { hour: "2-digit", minute: "2-digit" },
     { day: "numeric", month: "short" },
   ];
+  const [near, far] = [format({ ...day, ...time }), format({ ...day, year: "numeric", ...time })];
   return {
     zone,
     time: format(time),
     day: format({ weekday: "short", ...day }),
-    short: format({ ...day, ...time }),
+    short: (ts) => (Math.abs(now - ts) < YEAR / 2 ? near : far)(ts),
     full: format({ weekday: "short", year: "numeric", timeZoneName: "short", ...day, ...time }),
     // Hours since 1970 by the wall clock.
     wall(ts) {

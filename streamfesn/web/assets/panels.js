@@ -7,6 +7,8 @@ const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
 const heading = (title, note) => html("header", html("h2", title), note && html("p.muted", note));
 const card = (title, note, ...content) => html("section.card", heading(title, note), content);
 const banner = (...parts) => html("header.top", html("div", html("span.brand", "streamfesn"), parts));
+const aside = (...text) => [" ", html("span.muted", text)];
+const joined = (parts, by = ", ") => parts.map((part, i) => [i ? by : "", part]);
 const fromOne = (values) => values.map((_, i) => i + 1);
 const versus = (share) => (!known(share) ? "plain" : share < 1 ? "good" : "warn");
 const matches = (name, search) => name.toLowerCase().includes(search.trim().toLowerCase());
@@ -54,19 +56,18 @@ function searchBox(label, onInput) {
   });
 }
 
-// `readings` is {ts, value} and `forecast` {ts, yhat, lower, upper}. An hour that either lacks is a gap in it.
-function trafficChart({ readings, forecast, level, capacity, time, ...options }) {
+// `readings` is {ts, value}, and `forecast` and `past` are {ts, yhat, lower, upper}. A missing hour is a gap.
+function trafficChart({ readings, forecast, past, spans = [], level, capacity, time, now, ...options }) {
   const [first, last] = [Math.min(...readings.ts, ...forecast.ts), Math.max(...readings.ts, ...forecast.ts)];
   const slot = (ts) => Math.round((ts - first) / HOUR);
   const x = Array.from({ length: slot(last) + 1 }, (_, i) => first + i * HOUR);
-  const hourly = (ts, values) => {
+  const hourly = (columns, key) => {
     const spread = x.map(() => null);
-    ts.forEach((t, i) => (spread[slot(t)] = values[i]));
+    columns?.ts.forEach((ts, i) => ts >= first && (spread[slot(ts)] = columns[key][i]));
     return spread;
   };
-  const [step, yhat, lower, upper] = ["step", "yhat", "lower", "upper"].map((key) =>
-    hourly(forecast.ts, forecast[key]),
-  );
+  const band = (columns) => ({ lower: hourly(columns, "lower"), upper: hourly(columns, "upper") });
+  const [step, interval] = [hourly(forecast, "step"), `${exactPercent(level)} interval`];
   return chart({
     label: "Readings and forecast by the hour",
     x,
@@ -74,11 +75,15 @@ function trafficChart({ readings, forecast, level, capacity, time, ...options })
     zero: true,
     more: (i) => known(step[i]) && `${plural(step[i], "hour")} ahead`,
     series: [
-      { name: "Reading", style: "actual", values: hourly(readings.ts, readings.value) },
-      { name: "Forecast", style: "model", values: yhat },
-      { name: `${exactPercent(level)} interval`, style: "model", lower, upper },
+      { name: "Reading", style: "actual", values: hourly(readings, "value") },
+      { name: "Forecast", style: "model", values: hourly(forecast, "yhat") },
+      { name: interval, style: "model", ...band(forecast) },
+      { name: `Forecast ${past?.ahead} h before`, style: "past", values: hourly(past, "yhat") },
+      { name: interval, style: "past", unlisted: true, ...band(past) },
       { name: "Capacity", style: "limit", level: capacity },
     ],
+    spans,
+    marks: [{ name: "now", style: "actual", x: now }],
     ...options,
   });
 }

@@ -44,17 +44,12 @@ function circuitView(circuit) {
     "div",
     "div.tiles",
     "div.grow",
-    "section.card",
+    "section.card.chosen",
     "section.card",
   ].map(region);
   const recent = html("section.card.side", html("div", heading("Recent verdicts"), list));
-  const body = html(
-    "div.stack",
-    tiles,
-    html("div.pair.listing", recent, html("div.stack", response, confusion)),
-  );
+  const body = html("div.listing", tiles, recent, response, confusion);
   body.hidden = true;
-  let chosen = place().id;
 
   async function load() {
     const detail = await find("circuit", { circuit });
@@ -76,8 +71,6 @@ function circuitView(circuit) {
         known(pinned) && circuit,
       );
       confusion.draw(confusionCard, detail.stats.confusion);
-      if (pinned && pinned !== chosen) response.scrollIntoView({ block: "nearest" });
-      chosen = pinned;
     };
   }
   return { element: html("div.stack", title, body), load };

@@ -4,6 +4,7 @@
 
 const REFRESH = 5000; // milliseconds
 const RETRY = 1000; // while the daemon starts
+const TYPING = 150; // of quiet, before a search is sent
 const PATIENCE = 30000; // a large snapshot or backfill keeps the engine busy for some seconds
 
 const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -13,6 +14,24 @@ const address = (fields) => `#${query(fields)}`;
 
 function link(fields, isCurrent, ...content) {
   return html("a", { href: address(fields), "aria-current": isCurrent }, content);
+}
+
+// Without a step for the back button.
+function rewriteAddress(fields) {
+  if (address(fields) !== location.hash) history.replaceState(null, "", address(fields));
+}
+
+// A box whose text is the address's `q`. Typing also sets `fields` there.
+function addressedSearch(label, fields) {
+  let typing;
+  const box = searchBox(label, (q) => {
+    turn++;
+    rewriteAddress({ ...place(), ...fields, q, count: null });
+    clearTimeout(typing);
+    typing = setTimeout(refresh, TYPING);
+  });
+  box.follow = () => box.value === (place().q ?? "") || (box.value = place().q ?? "");
+  return box;
 }
 
 // A refusal throws an error with its `status`. The path is relative, so a proxy may serve us under a prefix.
@@ -40,16 +59,15 @@ function chosenView(status) {
   if (circuit) return [circuitView, circuit];
   if (stream)
     return streams.includes(stream) ? [streamView, stream] : [messageView, "There is no such stream."];
-  if (view === "circuits" || !streams.length || (!busy && circuits.length)) {
-    return circuits.length === 1 ? [circuitView, circuits[0]] : [circuitsView];
-  }
-  return [streamView, busy ?? streams[0]];
+  if (view === "circuits") return circuits.length === 1 ? [circuitView, circuits[0]] : [circuitsView];
+  return !view && location.hash.length > 1 ? [streamView, busy ?? streams[0]] : [nowView];
 }
 
 function tabs(streams, circuits, kind, name) {
   const onCircuits = [circuitsView.name, circuitView.name].includes(kind);
   const title = (stream) => (streams.length > 1 ? named(stream) : "Traffic");
   return [
+    link({ view: "now" }, kind === nowView.name, "Now"),
     streams.map((stream) => link({ stream }, kind === streamView.name && stream === name, title(stream))),
     link({ view: "circuits" }, onCircuits, "Circuits", circuits.length > 0 && badge(circuits.length)),
     link({ view: "health" }, kind === healthView.name, "Health"),
@@ -59,12 +77,12 @@ function tabs(streams, circuits, kind, name) {
 const [navigation, condition, notices, content] = [
   region("nav"),
   region("div.condition"),
-  region("div.notices"),
+  region("div.notices.urgent"),
   html("div"),
 ];
 const conditionLink = (text, tone) => link({ view: "health" }, false, badge(text, tone));
-const noticeList = (texts) => texts.map((text) => html("p.notice", { role: "alert" }, text));
-let [current, turn, timer, answered] = [null, 0, null, null];
+const noticeList = (texts) => texts.map((text) => html("p.notice.bad", { role: "alert" }, text));
+let [current, subject, turn, timer, answered] = [null, null, 0, null, null];
 
 function showCondition(text, tone, problems = []) {
   condition.draw(conditionLink, text, tone);
@@ -75,10 +93,19 @@ function enter(make, argument) {
   if (current?.make === make && current.argument === argument) return;
   current = { make, argument, ...make(argument) };
   content.replaceChildren(current.element);
+  scrollTo(0, 0);
 }
 
-async function refresh() {
+// A chosen card is at the top of its view, or beside it.
+function bringIntoSight(card) {
+  const top = card?.getBoundingClientRect().top;
+  if (top < 0 || top > innerHeight / 2) scrollTo(0, 0);
+}
+
+// `moved` if the user has just gone to this address.
+async function refresh(moved) {
   const mine = ++turn; // the answers to an older turn are dropped
+  const before = subject;
   let wait = REFRESH;
   clearTimeout(timer);
   try {
@@ -89,20 +116,24 @@ async function refresh() {
     navigation.draw(tabs, Object.keys(status.streams), Object.keys(status.circuits), make.name, argument);
     const drawView = await current.load(status);
     if (mine !== turn) return;
-    const { ready, problems } = status.health;
+    const { ready, problems, troubles } = status.health;
     if (problems.length) showCondition("Unhealthy", "bad", problems.map(spelled));
+    else if (troubles.length) showCondition(plural(troubles.length, "trouble"), "warn");
     else showCondition(ready ? "Healthy" : "Starting", ready ? "good" : "warn");
+    const isChosen = known(place().cell ?? place().id);
     drawView();
-    const subject = place().cell ?? place().circuit;
-    document.title = subject ? `${spelled(subject)} · streamfesn` : "streamfesn";
+    const { cell, circuit, id, test } = place();
+    subject = address({ cell, id, test });
+    if (moved && isChosen && subject !== before) bringIntoSight(content.querySelector(".chosen"));
+    document.title = (cell ?? circuit) ? `${spelled(cell ?? circuit)} · streamfesn` : "streamfesn";
     answered = new Date();
   } catch (error) {
     if (mine !== turn) return;
-    if (error.status === 503 && error.message === "starting") {
+    if (error.status === 503 && error.message.startsWith("starting")) {
       showCondition("Starting", "warn");
       enter(
         messageView,
-        "The daemon is loading its state. A first start also compiles the models, which can take a minute.",
+        `The daemon is loading its state (${error.message}). A first start also compiles the models, which can take a minute.`,
       );
       wait = RETRY;
     } else if (error.status === 400) {
@@ -117,6 +148,7 @@ async function refresh() {
 
 document.body.append(banner(navigation, condition), html("main", notices, content));
 showCondition("Loading", "plain");
-addEventListener("hashchange", refresh);
+history.scrollRestoration = "manual";
+addEventListener("hashchange", () => refresh(true));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 refresh();

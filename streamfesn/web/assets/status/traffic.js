@@ -1,4 +1,4 @@
-// A stream's view: the fleet's figures, its ranked cells, and the chart of one.
+// A stream's view: the fleet's figures, its ranked cells, and the card of one.
 
 const ALERT_TONES = { anomaly: "bad", congestion: "warn", silent: "plain" };
 const ORDERS = [
@@ -6,34 +6,39 @@ const ORDERS = [
   ["error", "Worst forecast"],
   ["name", "Name"],
 ];
-const SPANS = [
-  ["2", "2 days"],
-  ["7", "Week"],
-  ["40", "All"],
-]; // days of history
-const [FIRST_CELLS, MOST_CELLS] = [50, 1000];
+const KINDS_OF_SERIES = [
+  ["", "Cells and groups"],
+  ["cells", "Cells"],
+  ["groups", "Groups"],
+];
+const [FIRST_ROWS, MOST_ROWS] = [50, 1000];
 const NEARLY_FULL = 0.8; // of capacity, where planners commonly start to add more
-const WORTH_A_TIME = 0.05; // the hour of a congestion less likely than this is noise
-const TYPING = 150; // milliseconds of quiet before a search is sent
+const OLD = 4 * HOUR; // since a newest hour began: it has ended, and three more have not come
 
-const alertBadges = (kinds) => kinds.map((kind) => badge(kind, ALERT_TONES[kind]));
-const choices = (here, key, options, chosen) =>
+const choices = (here, key, options, chosen = here[key] ?? options[0][0]) =>
   html(
     "div.choices",
     options.map(([value, text]) => link({ ...here, [key]: value }, value === chosen, text)),
   );
 
+function moreLink(here, shown) {
+  return shown < MOST_ROWS && link({ ...here, count: Math.min(4 * shown, MOST_ROWS) }, false, "Show more");
+}
+
+function cellBadges({ is_group: isGroup, firing, origin }, now) {
+  return [
+    isGroup && badge("group", "model"),
+    firing.map((kind) => badge(kind, ALERT_TONES[kind])),
+    known(origin) && now - origin > DAY && badge(`${duration(now - origin)} old`),
+  ];
+}
+
 function streamView(stream) {
-  const [tiles, filters, list, cell] = ["div.tiles", "div.controls", "div.grow", "section.card"].map(region);
-  const fleet = region("div.pair");
-  let typing;
-  const search = searchBox("Search cells", (q) => {
-    history.replaceState(null, "", address({ ...place(), stream, q, count: null }));
-    clearTimeout(typing);
-    typing = setTimeout(refresh, TYPING);
-  });
+  const [age, tiles, filters, list] = ["div.notices", "div.tiles", "div.controls", "div.grow"].map(region);
+  const [cell, fleet] = ["section.card.chosen", "div.pair"].map(region);
+  const search = addressedSearch("Search cells", { stream, cell: null });
   const cells = html("section.card.side", html("div", html("div.controls", search), filters, list));
-  const body = html("div.pair.listing", cells, html("div.stack", cell, fleet));
+  const body = html("div.listing", tiles, cells, cell, fleet);
   const waiting = html(
     "div.card",
     empty(
@@ -42,57 +47,64 @@ function streamView(stream) {
       ".",
     ),
   );
-  const element = html("div.stack", tiles, waiting, body);
   waiting.hidden = body.hidden = true;
-  let [chosen, listed] = [place().cell, null];
+  let listed = null;
 
   async function load(status) {
-    const here = { ...place(), stream };
-    if (search.value !== (here.q ?? "")) search.value = here.q ?? "";
-    const { q, order, alert, count = FIRST_CELLS } = here;
-    const found = await ask("cells", { stream, q, order, alert, count });
-    const name = here.cell ?? found.cells[0]?.cell;
-    const detail = known(name) ? await find("cell", { stream, cell: name }) : null;
+    const { q, order, alert, only, count = FIRST_ROWS } = place();
+    search.follow();
+    const found = await ask("cells", { stream, q, order, alert, only, count });
+    const here = { ...place(), stream, cell: place().cell ?? found.cells[0]?.cell };
+    const detail = known(here.cell) ? await find("cell", { stream, cell: here.cell }) : null;
     return () => {
-      const [summary, zone] = [status.streams[stream], status.timezones[stream]];
+      const [summary, zone, now] = [status.streams[stream], status.timezones[stream], minute(status.now)];
+      rewriteAddress(here);
       body.hidden = !summary.cells;
       waiting.hidden = !body.hidden;
-      tiles.draw(streamTiles, summary, zone);
-      filters.draw(cellFilters, here, summary.firing);
-      list.draw(cellTable, found, here, name);
-      const listing = address({ q, order, alert });
+      age.draw(ageNotice, summary, zone, now);
+      tiles.draw(streamTiles, summary, zone, now, stream);
+      filters.draw(cellFilters, { ...here, cell: null, count: null }, summary);
+      list.draw(cellTable, found, here, now);
+      const listing = address({ q, order, alert, only });
       if (listing !== listed) list.querySelector(".scroll")?.scrollTo(0, 0);
       listed = listing;
-      cell.draw(cellCard, detail, here, name);
+      cell.draw(cellCard, detail, here, now);
       fleet.draw(fleetCards, summary.error, summary.naive_error, summary.coverage, summary.level);
-      if (here.cell && here.cell !== chosen) cell.scrollIntoView({ block: "nearest" });
-      chosen = here.cell;
     };
   }
-  return { element, load };
+  return { element: html("div.stack", age, waiting, body), load };
 }
 
-function streamTiles(summary, zone) {
-  const [time, silent] = [clock(zone), summary.feed_is_silent];
+// A sentence if the stream has had no hour of late, and otherwise null.
+function oldness({ watermark }, time, now) {
+  if (!known(watermark) || now - watermark <= OLD) return null;
+  return `The fleet's newest hour is ${time.short(watermark)}, ${ago(watermark, now)}.`;
+}
+
+function ageNotice(summary, zone, now) {
+  const old = oldness(summary, clock(zone, now), now);
+  return old && html("p.notice.warn", `${old} Nothing here is about the present.`);
+}
+
+function streamTiles(summary, zone, now, stream) {
+  const { watermark, expected, groups, relative_error: error } = summary;
+  const time = clock(zone, now);
   const coverage = summary.coverage.filter(known);
   const firing = Object.entries(summary.firing).filter(([, n]) => n);
-  const heard = summary.expected
-    ? `${count(summary.heard)} of ${count(summary.expected)} heard in the last hour`
-    : "";
-  const alerts = firing.map(([kind, n]) => `${count(n)} ${kind}`).join(", ");
-  const error = summary.relative_error;
+  const missed = expected - summary.heard;
+  const heard = `${missed ? count(missed) : "none"} missed ${time.short(watermark - HOUR)}`;
   return [
-    tile("Cells", count(summary.cells), heard),
+    tile("Cells", [count(summary.cells - groups), groups > 0 && aside(`and ${plural(groups, "group")}`)], expected ? heard : ""),
     tile(
-      "Fleet's hour",
-      time.short(summary.watermark),
-      silent ? "the whole feed is silent" : time.zone,
-      silent ? "bad" : "plain",
+      "Newest hour",
+      time.short(watermark),
+      known(watermark) && `${time.zone}, began ${ago(watermark, now)}`,
+      oldness(summary, time, now) ? "warn" : "plain",
     ),
     tile(
-      "Error against naive",
+      "Forecast error",
       ratio(error),
-      known(error) ? "same hour yesterday is 1" : "known after a day or two",
+      known(error) ? "“same hour yesterday” is 1" : "known after a day or two",
       versus(error),
     ),
     tile(
@@ -103,79 +115,40 @@ function streamTiles(summary, zone) {
     tile(
       "Alerts firing",
       count(sum(Object.values(summary.firing))),
-      alerts,
+      firing.map(([kind, n]) => `${count(n)} ${kind}`).join(", "),
       firing.length ? "warn" : "plain",
     ),
   ];
 }
 
-function cellFilters(here, firing) {
+function cellFilters(here, { firing, groups }) {
   const kinds = Object.entries(firing).map(([kind, n]) => [kind, [kind, " ", html("b", count(n))]]);
   return [
-    choices(here, "order", ORDERS, here.order ?? "congestion"),
-    choices(here, "alert", [["", "All"], ...kinds], here.alert ?? ""),
+    choices(here, "order", ORDERS),
+    choices(here, "alert", [["", "All"], ...kinds]),
+    groups > 0 && choices(here, "only", KINDS_OF_SERIES),
   ];
 }
 
-function loadMeter(outlook) {
-  if (!outlook) return DASH;
-  return meter(
-    outlook.score,
-    outlook.score >= 1 ? "bad" : outlook.score >= NEARLY_FULL ? "warn" : "model",
-    wholePercent(outlook.score),
-  );
+function loadMeter(congestion) {
+  if (!congestion) return DASH;
+  const share = congestion.peak / congestion.capacity;
+  return meter(share, share >= 1 ? "bad" : share >= NEARLY_FULL ? "warn" : "model", wholePercent(share));
 }
 
-function cellTable({ matches, cells }, here, current) {
+function cellTable({ matches, cells }, here, now) {
   if (!matches) return empty("No cell matches.");
+  const name = (row) => link({ ...here, cell: row.cell }, false, named(row.cell));
   const columns = [
-    [
-      "Cell",
-      (row) =>
-        html(
-          "div.tagged",
-          link({ ...here, cell: row.cell }, false, named(row.cell)),
-          alertBadges(row.firing),
-        ),
-      "wide",
-    ],
-    ["Peak / capacity", (row) => loadMeter(row.congestion), "number"],
-    ["Error / naive", (row) => ratio(row.error?.score), "number"],
+    ["Cell", (row) => html("div.tagged", name(row), cellBadges(row, now)), "wide"],
+    ["Chance of congestion", (row) => wholePercent(row.congestion?.probability), "number"],
+    here.order === "error"
+      ? ["Forecast error", (row) => ratio(row.error?.score), "number"]
+      : ["Peak / capacity", (row) => loadMeter(row.congestion), "number"],
   ];
-  const more =
-    cells.length < Math.min(matches, MOST_CELLS) &&
-    link({ ...here, count: Math.min(4 * cells.length, MOST_CELLS) }, false, "Show more");
   return [
-    table(columns, cells, (row) => row.cell === current),
-    html("footer.muted", `${count(cells.length)} of ${plural(matches, "cell")}`, more),
-  ];
-}
-
-function cellCard(detail, here, name) {
-  if (!known(name)) return empty("Choose a cell to see its forecast.");
-  if (!detail) return [heading(named(name)), empty("There is no such cell in this stream.")];
-  const { history, forecast, origin, congestion, error, capacity, level } = detail;
-  if (!known(origin)) return [heading(named(name)), empty("This cell has no complete hour yet.")];
-  const time = clock(detail.timezone);
-  const days = SPANS.some(([value]) => value === here.days) ? here.days : "7";
-  const first = history.ts.findIndex((ts) => ts > origin - days * 24 * HOUR);
-  const readings = { ts: history.ts.slice(first), value: history.value.slice(first) };
-  const step = fromOne(forecast.yhat);
-  const ahead = { ...forecast, step, ts: step.map((h) => origin + h * HOUR) };
-  return [
-    html(
-      "header.row",
-      html("h2.tagged", named(name), alertBadges(detail.firing)),
-      choices(here, "days", SPANS, days),
-    ),
-    trafficChart({ readings, forecast: ahead, level, capacity, time, divider: origin, height: 270 }),
-    facts([
-      [`Reading of ${time.short(origin)}`, figure(history.value.at(-1))],
-      ["Forecast peak", figure(Math.max(...forecast.yhat))],
-      congestion ? ["Chance of congestion", wholePercent(congestion.probability)] : ["Capacity", "none set"],
-      congestion?.probability >= WORTH_A_TIME && ["When", time.short(Date.parse(congestion.when) / 1000)],
-      error && ["Error / naive", `${figure(error.error)} / ${figure(error.naive_error)}`],
-    ]),
+    table(columns, cells, (row) => row.cell === here.cell),
+    html("footer.muted", `${count(cells.length)} of ${count(matches)}`, cells.length < matches && moreLink(here, cells.length)),
   ];
 }
 
