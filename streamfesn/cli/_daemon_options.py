@@ -36,7 +36,7 @@ def state_folder(config: Path | None, state_dir: str | None) -> Path:
 def as_the_stream_reads(
     context: typer.Context, options: FileOptions, settings: "Settings", name: str | None
 ) -> tuple["StreamSettings", FileOptions]:
-    """A stream's settings, and `options` with its zone, roll-up and minimum where no flag says otherwise."""
+    """A stream's settings, and `options` with its zone, value, roll-up and minimum where no flag is given."""
     streams = settings.engine.streams
     if (stream := streams.get(name or DEFAULT_STREAM)) is None:
         raise InputError(f"there is no stream {name!r}; the streams are {', '.join(streams)}")
@@ -44,6 +44,7 @@ def as_the_stream_reads(
     return stream, replace(
         options,
         timezone=options.timezone if source and source.name == "COMMANDLINE" else stream.forecast.timezone,
-        rollup=options.rollup or (None if stream.feed.rollup == "sum" else stream.feed.rollup),
+        rollup=options.rollup or (None if stream.feed.rollup == "auto" else stream.feed.rollup),
+        stream_value=stream.feed.value,
         minimum=options.minimum or stream.forecast.minimum,
     )

@@ -43,8 +43,14 @@ _TRAFFIC_FLAGS: dict[str, Any] = {
     "time_format": Annotated[str | None, _text("STRPTIME", "Such as '%d/%m/%Y %H:%M'.")],
     "encoding": Encoding,
     "rollup": Annotated[
-        Literal["sum", "mean", "max"] | None,
-        typer.Option(help="How readings within an hour combine; default: sum, or mean for percentages."),
+        Literal["sum", "mean", "max", "counter"] | None,
+        typer.Option(
+            help="How readings make an hour; counter is a running total. Default: as the file shows."
+        ),
+    ],
+    "repeats": Annotated[
+        Literal["last", "sum"] | None,
+        typer.Option(help="Of rows with one cell and time: let the last stand, or add them up."),
     ],
     "period": Annotated[int | None, _text("MINUTES", "Length of one reading; default: as the file shows.")],
     "stamp": Annotated[
@@ -54,7 +60,7 @@ _TRAFFIC_FLAGS: dict[str, Any] = {
     "decimal": Annotated[
         Literal["point", "comma"] | None, typer.Option(help="Decimal mark, where 1,234 could be either.")
     ],
-    "sheet": Annotated[str | None, _text("NAME", "Sheet of a workbook.")],
+    "sheet": Annotated[list[str] | None, _text("NAME", "Sheet of a workbook; * for all. Repeatable.")],
     "minimum": Annotated[float, typer.Option(metavar="VALUE", help="Lower values are skipped.")],
 }
 

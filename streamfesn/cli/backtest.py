@@ -44,7 +44,9 @@ def command(
         check_destination(report, [*files, forecasts, outlooks, flags.config])
 
     with progress_bar("Replaying") as on_progress:
-        replay = Replay(read_traffic(files, options), stream.forecast, stream.plan)
+        readings = read_traffic(files, options)
+        stream.capacities.update(readings.capacities)
+        replay = Replay(readings, stream.forecast, stream.plan)
         with closing(ScoredFiles(forecasts, outlooks, replay.names, stream.forecast)) as written:
             result = backtest(
                 *(replay, last, stream.alerts, stream.capacities),

@@ -38,7 +38,9 @@ def command(
 
     stream, options = flags.settings(context, options)
     with progress_bar("Learning") as on_progress:
-        replay = Replay(read_traffic(files, options), stream.forecast, stream.plan)
+        readings = read_traffic(files, options)
+        stream.capacities.update(readings.capacities)
+        replay = Replay(readings, stream.forecast, stream.plan)
         if out:
             check_format(out, len(replay.names) * (1 if outlook else stream.forecast.horizon))
         csv = replayed_csv(replay, stream, outlook, on_progress)

@@ -53,6 +53,10 @@ def command(
     topics = settings.broker.topics
     payloads: Iterator[bytes]
     if holds_waveforms(files[0], options, circuit or channel or label):
+        if stream:
+            raise InputError(
+                "--stream is for traffic; to read this as traffic, give --cell, --time or --value"
+            )
         waves = [
             wave
             for file in files
@@ -93,11 +97,12 @@ def _circuit_of(file: Path) -> str:
 
 
 def _batches(readings: "Readings", size: int = _READINGS_A_MESSAGE) -> Iterator[bytes]:
+    from msgspec.structs import replace
+
     from streamfesn.wire.encode import readings_payload
-    from streamfesn.wire.records import Readings
 
     for start in range(0, len(readings), size):
         at = slice(start, start + size)
-        part = Readings(readings.names, readings.cell[at], readings.ts[at], readings.value[at])
+        part = replace(readings, cell=readings.cell[at], ts=readings.ts[at], value=readings.value[at])
         payload = readings_payload(part)
         yield from [payload] if len(payload) <= _LARGEST_MESSAGE else _batches(part, -(-size // 2))

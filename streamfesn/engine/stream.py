@@ -14,7 +14,9 @@ from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts.alerts import Alert, Alerts
 from streamfesn.traffic.fleet import Learned, Outcome
 from streamfesn.traffic.planned import Hours, PlannedFleet
-from streamfesn.traffic.rollup.rollup import Fate, Rollup
+from streamfesn.traffic.rollup.fate import REFUSALS, Fate
+from streamfesn.traffic.rollup.grid import hour_start
+from streamfesn.traffic.rollup.rollup import Rollup
 from streamfesn.wire.decode import Arrivals, Rejection
 from streamfesn.wire.encode import iso
 from streamfesn.wire.times import hour_offset
@@ -41,8 +43,7 @@ _COUNTED_AS = {
 _REFUSED_AS = {
     Outcome.TOO_OLD: ("too_old", "it is older than the history kept for the cell"),
     Outcome.INVALID: ("value", "its value is outside the stream's `minimum` and `maximum`"),
-    _FATE + Fate.TOO_OLD: ("too_old", "the other parts of its hour are no longer kept"),
-    _FATE + Fate.OFF_GRID: ("time", "it is off the cell's time grid; check `period_minutes`"),
+    **{_FATE + fate: refusal for fate, refusal in REFUSALS.items()},
     _NO_ROOM: ("limit", "the stream has `max_cells` cells already"),
     _IS_GROUP: ("name", "that is the name of a group, whose hours are made from its cells"),
 }
@@ -80,7 +81,8 @@ class Stream:
 
         ends = np.where(is_group, np.uint8(_IS_GROUP), np.uint8(_NO_ROOM))
         fed = housed[~arrivals.whole[housed]]
-        hours = self.rollup.add(rows[fed], readings.ts[fed], readings.value[fed])
+        off_part = arrivals.off[fed] & self.rollup.in_parts(rows[fed])  # it must not make its hour look quiet
+        hours = self.rollup.add(rows[fed], readings.ts[fed], np.where(off_part, np.nan, readings.value[fed]))
         ends[fed] = hours.fate + _FATE
         self.incomplete_hours += int(hours.abandoned)
         source, ts, values = fed[hours.source], hours.ts, hours.value
@@ -89,7 +91,7 @@ class Stream:
             order = np.argsort(np.r_[source, whole], kind="stable")
             source = np.r_[source, whole][order]
             ts, values = (
-                np.r_[ts, _on_grid(readings.ts[whole])][order],
+                np.r_[ts, hour_start(readings.ts[whole])][order],
                 np.r_[values, readings.value[whole]][order],
             )
 
@@ -108,8 +110,10 @@ class Stream:
                 ends[own := source[part.source]] = part.learned.outcome
                 arrival.append(arrivals.arrival[own])
                 capacity.append(arrivals.capacity[own])
-        told = housed[arrivals.off[housed] & np.isnan(readings.value[housed])]
-        heard = self.alerts.hear(self.fleet, rows[told], readings.ts[told], arrivals.arrival[told])
+        heard_in = np.where(arrivals.off & np.isnan(readings.value), readings.ts, -1)
+        heard_in[fed] = np.where(off_part, readings.ts[fed], np.maximum(heard_in[fed], hours.missed))
+        told = housed[heard_in[housed] >= 0]
+        heard = self.alerts.hear(self.fleet, rows[told], heard_in[told], arrivals.arrival[told])
         rows, ts, values, learned = _joined(parts)
         learned = learned._replace(changed=self._settled(learned.changed))
         alerts = self.alerts.observe(
@@ -249,9 +253,4 @@ def _joined(parts: list[Hours]) -> tuple[Array, Array, Array, Learned]:
 
 def _rollup_settings(settings: StreamSettings) -> tuple[int | None, str, str, int]:
     feed = settings.feed
-    return feed.period_minutes, feed.rollup, feed.stamp, hour_offset(ZoneInfo(settings.forecast.timezone))
-
-
-def _on_grid(ts: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The nearest quarter hour: every time zone's hours start on one."""
-    return (ts + 450) // 900 * 900
+    return feed.period_minutes, feed.how, feed.stamp, hour_offset(ZoneInfo(settings.forecast.timezone))

@@ -54,6 +54,7 @@ REMARK = Heading(
     r".*(status|reliab|remark|comment|note|quality|suspect|integrity|weekday|dayof|holiday).*"
     r"|units?|day|month|dst|flag|source|host|vendor|tech(nology)?|capacity|备注"
 )
+UNIT, CAPACITY = Heading(r"units?|uom|单位"), Heading(r"capacity")
 # Numbers that identify or place a row and are never its traffic.
 SERIAL = Heading(
     r"|index(level\d)?|unnamed\d*|row(num|number)?|no|序号|id|pci|tac|lac|mcc|mnc|plmn|e?arfcn|band"
@@ -65,7 +66,9 @@ TIME = Heading(
     r"(time|date|datetime|timestamp|ts|epoch|start|begin|end)(id|key|utc|interval|start|end|stamp|[mun]?s)*"
     r"|.*时间|日期|zeit|datum|zeitstempel|fecha|fechahora",
 )
-BOOKKEEPING = Heading(r".*(export|load|insert|creat|updat|modif|generat|ingest|receiv).*")
+BOOKKEEPING = Heading(
+    r".*(export|load|insert|creat|updat|modif|generat|ingest|receiv|version|revision|batch).*"
+)
 YEAR, MONTH, DAY = Heading(r"year(id)?|年"), Heading(r"month(id)?|月"), Heading(r"day(id|ofmonth)?|日")
 HOUR = Heading(
     r"(start)?(hour|hr|hh)(id|key|ofday|ending|no)?|he|h?ora|heure|stunde|uhrzeit|小时|时", r"time|时间"
@@ -109,10 +112,6 @@ def marks_end(name: str) -> bool:
 def measure_words(name: str) -> frozenset[str]:
     """The words by which a column's name sounds like a counter's and not like a cell's."""
     return frozenset(found[0] for found in _MEASURE.finditer(_parted(name)))
-
-
-def is_percentage(name: str) -> bool:
-    return re.search(r"(?i)%|％|percent|pct|utili[sz]ation|[用功]率", name) is not None
 
 
 def stated_zone(name: str) -> str | None:

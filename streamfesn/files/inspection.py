@@ -9,7 +9,8 @@ import numpy as np
 
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.reader import Table, read_history
+from streamfesn.files.traffic.body import Body
+from streamfesn.files.traffic.reader import read_files
 from streamfesn.files.waveforms.reader import waveform_files
 from streamfesn.files.waveforms.scope import ScopeExport
 from streamfesn.wire.encode import iso
@@ -19,31 +20,31 @@ _LISTED = 10  # names, gaps and hours shown of any number
 
 
 def describe_traffic(paths: Sequence[Path], options: FileOptions) -> dict[str, Any]:
-    history = read_history(paths, options)
-    hours, periods = history.hours, Counter(history.periods.tolist())
+    found = read_files(paths, options)
+    hours, periods = found.hours, Counter(found.periods.tolist())
     return {
         "holds": "traffic",
-        "files": len(history.tables),
-        **_describe_table(history.tables[0]),
+        "files": len(found.tables),
+        **_describe_table(found.tables[0]),
         "timezone": options.timezone,
-        "stamp": history.tables[0].layout.stamp,
-        "period_s": periods.most_common(1)[0][0] * 60,
-        **({"cells_by_period_s": {m * 60: n for m, n in periods.items()}} if len(periods) > 1 else {}),
-        "rollup": history.rollup,
-        "cells": len(history.first.names),
-        "cell_names": history.first.names[:_LISTED],
-        "readings": sum(table.size for table in history.tables),
-        "missing_values": history.missing,
+        "stamp": found.tables[0].layout.stamp,
+        "period_s": periods.most_common(1)[0][0],
+        **({"cells_by_period_s": dict(periods.most_common(_LISTED))} if len(periods) > 1 else {}),
+        "rollup": found.rollup,
+        "cells": len(found.first.names),
+        "cell_names": found.first.names[:_LISTED],
+        "readings": sum(table.size for table in found.tables),
+        "missing_values": found.missing,
         "hours": len(hours),
         "span": {"first": iso(int(hours.ts[0])), "last": iso(int(hours.ts[-1]))} if len(hours) else None,
         "gaps": _gaps(hours),
-        "skipped": list(history.skips.by_reason.values()),
-        "first_readings": _first(history.first),
+        "skipped": list(found.skips.by_reason.values()),
+        "first_readings": _first(found.first),
         "first_hours": _first(hours),
     }
 
 
-def _describe_table(table: Table) -> dict[str, Any]:
+def _describe_table(table: Body) -> dict[str, Any]:
     layout = table.layout
 
     def names(*columns: int | None) -> list[str]:
@@ -56,6 +57,7 @@ def _describe_table(table: Table) -> dict[str, Any]:
         "period": names(layout.period, layout.end)[:1],
         "counter": names(layout.counter),
         "value": names(*layout.values[:_LISTED]),
+        "capacity": names(layout.capacity),
         "unused": names(*layout.spare[: 4 * _LISTED]),
     }
     found = {

@@ -15,16 +15,18 @@ class FileOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     value: str | None = None
     time_format: str | None = None
     encoding: str | None = None
-    rollup: Literal["sum", "mean", "max"] | None = None
+    rollup: Literal["sum", "mean", "max", "counter"] | None = None
+    repeats: Literal["last", "sum"] | None = None  # what rows of one cell and time come to
     period: int | None = None  # minutes
     stamp: Literal["start", "end"] | None = None
     decimal: Literal["point", "comma"] | None = None
-    sheet: str | None = None
+    sheet: list[str] | None = None
     minimum: float = 0.0  # lower values are skipped
+    stream_value: str | None = None  # no flag: the field that the stream reads, to be preferred
 
     def traffic_flags(self) -> list[str]:
         """Those given that only traffic has a use for."""
-        names = ("cell", "time", "value", "time_format", "rollup", "period", "stamp", "sheet")
+        names = ("cell", "time", "value", "time_format", "rollup", "period", "stamp", "sheet", "repeats")
         return [f"--{name.replace('_', '-')}" for name in names if getattr(self, name)]
 
     def __post_init__(self) -> None:

@@ -66,7 +66,9 @@ def forecast(
     if capacity is not None and hasattr(capacity, "items"):
         stream.capacities.update(_by_name(capacity))
 
-    replay = Replay(read_traffic(table, options), stream.forecast, stream.plan)
+    readings = read_traffic(table, options)
+    stream.capacities.update(readings.capacities if capacity is None else {})
+    replay = Replay(readings, stream.forecast, stream.plan)
     sheet = as_frame(replayed_csv(replay, stream, outlook), options.timezone)
     if zones and not any(zones):
         sheet = sheet.with_columns(

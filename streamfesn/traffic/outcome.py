@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from streamfesn.compiled import step
+from streamfesn.compiled import Array, kernel, step
 
 
 class Outcome(IntEnum):
@@ -28,3 +28,12 @@ def last_value_stands(standing: float, value: float) -> int:
     if np.isnan(standing):
         return Outcome.ACCEPTED.value
     return Outcome.DUPLICATE.value if np.float32(standing) == np.float32(value) else Outcome.CORRECTED.value
+
+
+@kernel
+def settle_repeats(values: Array, earlier: Array, later: Array, outcomes: Array) -> None:
+    """For each reading that came again, in turn: its Outcome, and in `values` the one that then stands."""
+    for i in range(len(later)):
+        outcomes[i] = last_value_stands(values[earlier[i]], values[later[i]])
+        if outcomes[i] == Outcome.MISSING.value:
+            values[later[i]] = values[earlier[i]]

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import repeat
 from typing import TypeAlias
 
 import msgspec
@@ -14,11 +15,12 @@ Bounds: TypeAlias = tuple[float | None, float | None]  # a stream's minimum and 
 _encode = msgspec.json.Encoder().encode
 
 
-class _Reading(Struct, gc=False):
+class _Reading(Struct, gc=False, omit_defaults=True):
     cell: str
     ts: str
     value: float
-    hourly: bool = True
+    hourly: bool
+    capacity: float | None = None
 
 
 @lru_cache(maxsize=4096)
@@ -29,8 +31,14 @@ def iso(ts: int) -> str:
 
 def readings_payload(readings: Readings) -> bytes:
     """Whole hours, as an array for a stream's traffic topic. A missing value is null."""
-    cells = map(readings.names.__getitem__, readings.cell.tolist())
-    return _encode(list(map(_Reading, cells, map(iso, readings.ts.tolist()), readings.value.tolist())))
+    cells = list(map(readings.names.__getitem__, readings.cell.tolist()))
+    columns = (
+        map(iso, readings.ts.tolist()),
+        readings.value.tolist(),
+        repeat(True),
+        map(readings.capacities.get, cells),
+    )
+    return _encode(list(map(_Reading, cells, *columns)))
 
 
 def response_payload(waveform: Waveform) -> bytes:

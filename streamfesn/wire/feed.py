@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from streamfesn.errors import InputError
-from streamfesn.traffic.rollup.settings import check_rollup
+from streamfesn.traffic.rollup.measures import named_rollup
+from streamfesn.traffic.rollup.settings import How, check_rollup
 
 ON_ARRIVAL = "arrival"  # as `time`: readings carry none, and take that of their message
 
@@ -19,7 +20,13 @@ class FeedSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     time: str | None = None  # a field, or "arrival"
     stamp: Literal["start", "end"] = "start"  # which end of its period a reading's time marks
     period_minutes: int | None = None  # None: found from the data, cell by cell
-    rollup: Literal["sum", "mean", "max"] = "sum"
+    rollup: How = "auto"
+
+    @property
+    def how(self) -> str:
+        """`rollup`, or where that is "auto", what the name of the value's field says."""
+        named = named_rollup(self.value or "") if self.rollup == "auto" else None
+        return self.rollup if named in (None, "sum") else str(named)
 
     def __post_init__(self) -> None:
         for topic in self.topics:

@@ -14,6 +14,7 @@ class Readings(Struct):
     cell: NDArray[np.int32]  # index into `names`
     ts: NDArray[np.int64]  # start of the period, in seconds since 1970
     value: NDArray[np.float64]  # NaN where it is missing
+    capacities: dict[str, float] = {}  # as a file states them beside its readings
 
     def __len__(self) -> int:
         return len(self.ts)

@@ -5,11 +5,13 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import tarfile
 import zipfile
 from datetime import datetime, time
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -62,6 +64,7 @@ SHEET = [["Traffic"], [], ["cell", "ts", "value"], *([c, datetime.fromisoformat(
 KINDS = {
     "gzip": gzip.compress(CSV),
     "bzip2": bz2.compress(CSV),
+    "bzip2 -1": bz2.compress(CSV, 1),
     "xz": lzma.compress(CSV),
     "zip": zipped({"README.txt": "notes", "__MACOSX/._a.csv": b"\0\5", "a.csv.gz": gzip.compress(CSV)}),
     "tar": tarred(CSV),
@@ -77,6 +80,23 @@ KINDS = {
         {"cell": "007", "data": [{"ts": t, "value": str(v)} for _, t, v in ROWS]}, indent=1
     ),
     "line protocol": "traffic,cell=007 dl=1.234 1773482400000000000\ntraffic,cell=007 dl=8i 1773486000\n",
+    "line protocol with a string of two lines": (
+        'traffic,cell=007 note="a\nb",dl=1.234 1773482400\ntraffic,cell=007 dl=8i 1773486000\n'
+    ),
+    "prometheus": json.dumps(
+        {
+            "status": "success",
+            "data": {
+                "resultType": "matrix",
+                "result": [
+                    {
+                        "metric": {"__name__": "dl_mb", "cell": "007", "job": "ran"},
+                        "values": [[1773482400, "1.234"], [1773486000.0, "8"]],
+                    }
+                ],
+            },
+        }
+    ),
     "workbook": workbook(Cover=[["Exported", datetime(2026, 3, 15)]], Data=SHEET),
     "workbook with times apart": workbook(
         Data=[
@@ -111,7 +131,26 @@ def test_several_sheets_of_readings_need_a_choice(tmp_path):
     path = saved(tmp_path, workbook(LTE=SHEET, NR=SHEET[:-1]))
     with pytest.raises(InputError, match="--sheet, one of 'LTE', 'NR'"):
         hours(path)
-    assert hours(path, sheet="nr") == ROWS[:1]
+    assert hours(path, sheet=["nr"]) == ROWS[:1]
+    with pytest.raises(InputError, match="no --sheet"):
+        hours(saved(tmp_path, CSV), sheet=["nr"])
+
+
+@pytest.mark.parametrize("sheets", [["2025", "2026"], ["*"]])
+def test_several_sheets_may_be_one_history(sheets, tmp_path):
+    book = workbook(**{"Cover": [["Notes"]], "2025": SHEET[:-1], "2026": [SHEET[2], SHEET[-1]]})
+    assert hours(saved(tmp_path, book), sheet=sheets) == ROWS
+
+
+def without_dimension(book):
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        return zipped({n: re.sub(rb"<dimension [^>]*>", b"", archive.read(n)) for n in archive.namelist()})
+
+
+def test_an_array_in_counter_xml_is_not_one_number(tmp_path, caplog):
+    content = counter_file("", 'localDn="S7"', "Cell=1", "Cell=2").replace(">5<", ">12,700,123<", 1)
+    assert hours(saved(tmp_path, content)) == [("S7/2", T1, 5)]
+    assert "not numbers: 1" in caplog.text
 
 
 def test_four_counter_files_make_an_hour_and_three_do_not(tmp_path):
@@ -183,6 +222,8 @@ def test_counter_files_name_a_cell_by_its_site(content, cells, tmp_path):
         (zipped({"[Content_Types].xml": b"0" * 2_000_000}), "expands"),
         (gzip.compress(CSV + b"\n" * 4_000_000), "expands"),
         (workbook(Data=[[1], *[[]] * 5000, [None] * 16_000 + [1]]), "sheet spans"),
+        (without_dimension(workbook(Data=[[1], *[[]] * 5000, [None] * 16_000 + [1]])), "sheet spans"),
+        (parquet(pl.DataFrame({"cell": "A", "ts": T1, "value": np.zeros(500_000, np.int8)})), "expands"),
         (b"0" * 17_000_000, "longer than the limit"),
     ],
     ids=lambda part: part if isinstance(part, str) and len(part) < 25 else "",

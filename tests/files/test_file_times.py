@@ -155,7 +155,7 @@ def quarters(values, header="cell,ts,value", row="A,{ts},{value}", first=0):
 
 @pytest.mark.parametrize(("how", "value"), [(None, 10), ("mean", 2.5), ("max", 4)])
 def test_quarters_roll_up_and_incomplete_hours_are_left_out(how, value, tmp_path, caplog):
-    path = saved(tmp_path, quarters([1, 2, 3, 4, 1, "NIL", 1, 1, 1, -1, 1, 1, 9]) + f"\nB,{T}:00,7")
+    path = saved(tmp_path, quarters([1, 2, 3, 4, 1, "NIL", "", 1, -1, -1, 1, 1, 9]) + f"\nB,{T}:00,7")
     assert hours(path, rollup=how) == [("A", T, value)]
     assert "Incomplete hours left out: 4" in caplog.text
 

@@ -112,7 +112,7 @@ def test_a_few_cells_that_hide_two_series_are_noticed(tmp_path):
     rows = [f"c{n},north,{ts},1" for n in range(50) for ts in (T1, T2)] + [
         f"c0,south,{ts},2" for ts in (T1, T2)
     ]
-    with pytest.raises(InputError, match="'mast' to --cell cell"):
+    with pytest.raises(InputError, match="column 'mast' to --cell cell"):
         hours(saved(tmp_path, "\n".join(["cell,mast,ts,value", *rows])))
 
 
@@ -208,10 +208,10 @@ def test_a_lower_minimum_lets_negative_values_in(tmp_path):
     ]
 
 
-def test_a_later_value_stands_unless_it_was_seen_before(tmp_path, caplog):
+def test_the_last_value_stands_even_if_it_was_seen_before(tmp_path, caplog):
     content = f"cell,ts,value\nA,{T1},1\nA,{T1},2\nA,{T1},1\nA,{T1},NIL\n"
-    assert hours(saved(tmp_path, content)) == [("A", T1, 2)]
-    assert "replaced by a later value: 1" in caplog.text
+    assert hours(saved(tmp_path, content)) == [("A", T1, 1)]
+    assert "replaced by a later value: 2" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -4,48 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfesn.state import archive
-from streamfesn.traffic.rollup.rollup import Fate, Rollup
-
-T = 1_772_445_600  # 2026-03-02T10:00:00Z
-HOUR = 3600
-
-
-class Book:
-    """What a fleet would hold for one cell, by hours since T. Readings are (seconds since T, value)."""
-
-    def __init__(self, period=None, how="sum", **settings):
-        self.rollup = Rollup(period, how, **settings)
-        self.hours = {}
-        self.fates = []
-
-    def add(self, readings, batch=1):
-        readings = np.array(list(readings), float)
-        for start in range(0, len(readings), batch):
-            ts, values = readings[start : start + batch].T
-            given = self.rollup.add(np.zeros(len(ts), int), T + ts.astype(int), values)
-            for erased in given.erased_ts.tolist():
-                self.hours.pop((erased - T) / HOUR, None)
-            self.hours |= zip(((given.ts - T) / HOUR).tolist(), given.value.tolist(), strict=True)
-            assert set(np.flatnonzero(given.fate == Fate.HOUR)) == set(given.source)
-            self.fates += given.fate.tolist()
-        return self
-
-
-def hours_of(readings, **settings):
-    """The hours that stand, which must be the same whatever the batching."""
-    readings = list(readings)
-    singly, by_sevens, at_once = (Book(**settings).add(readings, n).hours for n in (1, 7, len(readings)))
-    assert singly == by_sevens == at_once
-    return singly
-
-
-def every(minutes, start, stop, value=1.0, lag=0):
-    """Readings from the hour `start` up to the hour `stop`."""
-    return [(ts + lag, value) for ts in range(round(start * HOUR), round(stop * HOUR), minutes * 60)]
-
-
-def flat(start, stop, value):
-    return dict.fromkeys(np.arange(start, stop).tolist(), value)
+from streamfesn.traffic.rollup.fate import Fate
+from streamfesn.traffic.rollup.rollup import Rollup
+from tests.support.rollup import HOUR, Book, T, every, flat, hours_of
 
 
 @pytest.mark.parametrize("minutes", [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60])
@@ -76,11 +37,36 @@ def test_some_hours_with_only_their_first_part_are_not_taken_for_hourly_data():
     assert hours_of(every(15, 0, 5) + every(60, 5, 10) + every(15, 10, 12)) == flat(0, 5, 4) | flat(10, 12, 4)
 
 
-@pytest.mark.parametrize("how", ["sum", "max"])
-def test_a_missing_part_holds_its_hour_back_until_it_is_sent(how):
-    book = Book(how=how).add([(0, 1), (900, np.nan), (1800, 1), (2700, 1)])
-    assert (book.hours, book.fates[1], book.rollup.incomplete()) == ({}, Fate.MISSING, 1)
-    assert book.add([(900, 0)]).hours == {0: 3 if how == "sum" else 1}
+def test_a_missing_part_holds_its_sum_back_until_it_is_sent():
+    book = Book().add([(0, 1), (900, np.nan), (1800, 1), (2700, 1)])
+    assert (book.hours, book.fates[1]) == ({}, Fate.MISSING)
+    assert book.add([(900, 0)]).hours == {0: 3}
+
+
+def losing(quarter, hours=12):
+    return [(ts, 1 + ts // 900 % 4) for ts, _ in every(15, 0, hours) if ts // 900 % 4 != quarter]
+
+
+@pytest.mark.parametrize("period", [None, 15])
+@pytest.mark.parametrize("quarter", range(4))
+def test_a_mean_or_a_maximum_is_formed_from_most_parts_once_the_hour_is_over(quarter, period):
+    kept, hours = [n + 1 for n in range(4) if n != quarter], 11 if quarter == 3 else 12
+    assert hours_of(losing(quarter), how="max", period=period) == flat(0, hours, max(kept))
+    book = Book(period, "mean").add(losing(quarter))
+    assert (book.hours, book.incomplete) == (flat(0, hours, sum(kept) / 3), 0)
+    assert book.add([(5 * HOUR + quarter * 900, quarter + 1)]).hours[5] == 2.5
+
+
+def test_half_of_the_parts_make_no_mean():
+    readings = [(ts, 1) for ts, _ in every(15, 0, 8) if ts not in (5 * HOUR, 5 * HOUR + 900)]
+    assert hours_of(readings, how="mean") == flat(0, 5, 1) | flat(6, 8, 1)
+
+
+@pytest.mark.parametrize("quarter", range(4))
+def test_a_sums_missing_hour_is_counted_when_it_is_over_and_its_cell_is_heard(quarter):
+    book = Book().add(losing(quarter, 3))
+    assert (book.hours, book.incomplete) == ({}, 2)
+    assert book.rollup.add([0], [T + 3 * HOUR + 1800], [1]).missed.tolist() == [T + 2 * HOUR]
 
 
 @given(st.permutations(every(15, 0, 3)))
@@ -183,10 +169,10 @@ def test_a_half_hour_zone_keeps_its_grid():
     assert hours_of(every(60, -30.5, 5.5, 4) + every(15, 5.5, 8.5)) == flat(-30.5, 8.5, 4)
 
 
-def test_a_part_may_be_resent_or_corrected():
+def test_a_part_may_be_resent_or_corrected_and_its_last_value_stands():
     book = Book().add([*every(15, 0, 4), (4 * HOUR, 1), (4 * HOUR + 2, 1), (4 * HOUR, 3), (900, 5), (900, 1)])
-    assert book.fates[-4:] == [Fate.DUPLICATE, Fate.CORRECTED, Fate.HOUR, Fate.DUPLICATE]
-    assert book.add(every(15, 4.25, 5)).hours == flat(0, 5, 4) | {0: 8, 4: 6}
+    assert book.fates[-4:] == [Fate.DUPLICATE, Fate.CORRECTED, Fate.HOUR, Fate.HOUR]
+    assert book.add(every(15, 4.25, 5)).hours == flat(0, 5, 4) | {4: 6}
 
 
 def test_a_lone_part_of_an_hour_long_gone_is_too_old_but_the_whole_hour_can_be_sent_again():
@@ -195,8 +181,9 @@ def test_a_lone_part_of_an_hour_long_gone_is_too_old_but_the_whole_hour_can_be_s
     assert book.add(every(15, 0, 1, 2)).hours == flat(0, 100, 4) | {0: 8}
 
 
-def test_a_period_under_a_minute_is_refused_and_not_taken_for_corrections():
-    book = Book().add((ts, 1) for ts in range(0, 2 * HOUR, 10))
+@pytest.mark.parametrize("period", [15, 60])
+def test_readings_seconds_apart_are_refused_under_a_declared_period_and_not_taken_for_corrections(period):
+    book = Book(period).add((ts, 1) for ts in range(0, 2 * HOUR, 10))
     assert (book.hours, set(book.fates[4:])) == ({}, {Fate.OFF_GRID})
 
 
@@ -211,7 +198,7 @@ def test_every_incomplete_hour_is_counted_once():
     ts = T + np.array([ts for ts, _ in every(15, 0, 300) if ts % (10 * HOUR) != 900])
     rollup = Rollup(None, "sum")
     hours = rollup.add(np.zeros(len(ts), int), ts, np.ones(len(ts)))
-    assert (len(hours.ts), hours.abandoned + rollup.incomplete()) == (270, 30)
+    assert (len(hours.ts), hours.abandoned) == (270, 30)
 
 
 @pytest.mark.parametrize("order", ["time", "cell", "none"])
@@ -248,9 +235,10 @@ def test_an_hourly_cell_costs_tens_of_bytes():
     st.lists(st.tuples(st.integers(0, 2000), st.sampled_from([1.0, 2.0, np.nan])), min_size=1, max_size=400),
     st.sampled_from([7, 60, 300, 900]),
     st.sampled_from([None, 15, 60]),
+    st.sampled_from(["auto", "sum", "mean", "max", "counter"]),
 )
-def test_arbitrary_stamps_give_finite_hours_on_one_grid(readings, step, period):
-    hours = Book(period).add([(ts * step, value) for ts, value in readings]).hours
+def test_arbitrary_stamps_give_finite_hours_on_one_grid(readings, step, period, how):
+    hours = Book(period, how).add([(ts * step, value) for ts, value in readings]).hours
     assert len({hour % 1 for hour in hours}) <= 1
     assert np.isfinite(list(hours.values())).all()
 
@@ -274,3 +262,59 @@ def test_a_cell_that_has_become_hourly_for_good_is_known_as_such():
 
 def test_a_collector_that_moves_to_the_half_hour_keeps_the_cells_grid():
     assert hours_of(every(60, 0, 30) + every(60, 30, 70, lag=1800)) == flat(0, 70, 1)
+
+
+def wrong_hours(minutes, lost, disorder, stamp="start", cells=1000, hours=120, seed=0):
+    """How many of a fleet's standing hours are wrong, and how many are right."""
+    rng, rollup, standing = (
+        np.random.default_rng(seed),
+        Rollup(None, "sum", stamp),
+        np.zeros((cells, 2 * hours + 4)),
+    )
+    rows, ts = np.divmod(
+        np.flatnonzero(rng.random(cells * hours * 60 // minutes) >= lost), hours * 60 // minutes
+    )
+    ts = T + (ts + (stamp == "end")) * minutes * 60
+    arrival = ts + rng.uniform(0, disorder * HOUR, len(ts))
+    order = np.lexsort((arrival, rows))
+    turn = np.arange(len(rows)) - np.searchsorted(rows, rows)  # one reading of each cell at a time
+    for n in range(turn.max() + 1):
+        batch = order[turn == n]
+        given = rollup.add(rows[batch], ts[batch], np.full(len(batch), minutes))
+        standing[given.erased_rows, (given.erased_ts - T) // 1800] = 0
+        standing[given.rows, (given.ts - T) // 1800] = given.value
+    return int((~np.isin(standing, (0, 60))).sum() + np.count_nonzero(standing[:, 1::2])), int(
+        (standing == 60).sum()
+    )
+
+
+@pytest.mark.parametrize("stamp", ["start", "end"])
+@pytest.mark.parametrize(("lost", "disorder"), [(0.5, 0), (0, 24), (0.1, 24), (0.5, 24)])
+def test_half_hours_that_are_lost_or_far_out_of_order_leave_hours_missing_and_never_wrong(
+    lost, disorder, stamp
+):
+    wrong, right = wrong_hours(30, lost, disorder, stamp)
+    assert wrong == 0
+    assert right > 0.9 * (1 - lost) ** 2 * 120_000
+
+
+@pytest.mark.parametrize("days", [40, 365])
+@pytest.mark.parametrize(("minutes", "lag"), [(60, 0), (60, 1403), (15, 0), (1, 0)])
+@pytest.mark.parametrize("how", ["auto", "mean"])
+def test_a_cell_goes_on_after_a_lone_leap_of_the_clock(days, minutes, lag, how):
+    leap = 24 * days + 30
+    spans = (0, 30), (leap, leap + 1), (31, 150)
+    book = Book(how=how).add(x for span in spans for x in every(minutes, *span, lag=lag))
+    value = 1 if how == "mean" else 60 / minutes
+    assert book.hours == flat(0, 30, value) | flat(31, 150, value) | {leap: value}
+    assert set(book.fates[-100 * 60 // minutes :]) <= {Fate.HOUR, Fate.PART}
+
+
+def test_a_collector_may_still_run_late_or_change_its_period_after_a_leap():
+    start = [*every(60, 0, 30, lag=420), (400 * 24 * HOUR + 420, 1), *every(60, 31, 33, lag=420)]
+    hours = (
+        Book()
+        .add([*start, (33 * HOUR + 1111, 1), *every(60, 34, 36, lag=420), *every(15, 36, 40, 0.25)])
+        .hours
+    )
+    assert hours == flat(0, 30, 1) | flat(31, 40, 1) | {400 * 24: 1}

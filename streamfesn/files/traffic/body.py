@@ -10,25 +10,21 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
-from streamfesn.files.fields import Ambiguous
-from streamfesn.files.numbers import Form, shown_mark
+from streamfesn.files.numbers import Form, Unit
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.grids import Grid
+from streamfesn.files.sources.number_columns import parse_numbers
 from streamfesn.files.traffic.columns import Layout
+from streamfesn.files.traffic.measure import Measure, measure_of
 from streamfesn.files.traffic.scan import Scan
 from streamfesn.files.traffic.stamps import instants, minutes_in, parse_stamps
+from streamfesn.files.traffic.values import Habits, common_unit, drop_impossible, settle_mark
 from streamfesn.traffic.rollup.settings import PERIODS
+from streamfesn.wire.encode import iso
 from streamfesn.wire.limits import MAX_NAME_LENGTH, MAX_VALUE
 
 _SPLIT_SHARE = 0.01  # more rows than this with a number split by a comma are the file's habit, not slips
-
-
-class Habits(Struct):
-    """How the files of one history write dates and numbers, as far as any has shown."""
-
-    order: str | None = None
-    mark: str | None = None
 
 
 class Raw(Struct):
@@ -41,19 +37,37 @@ class Raw(Struct):
     ends: NDArray[np.bool_]  # the stamp marks the period's end
     fold: NDArray[np.int16]  # minutes to the other instant of a local time that happened twice, else 0
 
+    def keep(self, rows: NDArray[Any] | slice) -> None:
+        for column in self.__struct_fields__:  # one at a time, to hold memory down
+            setattr(self, column, getattr(self, column)[rows])
+
+    def describe(self, names: list[str], place: Any) -> str:
+        return f"{names[self.cell[place]]!r} at {iso(int(self.ts[place]))}"
+
 
 class Body(Struct):
+    """One table's readings, and how they were read."""
+
+    name: str
+    kind: str
+    separator: str | None
+    sheet: str | None
+    layout: Layout
+    measure: Measure
     cells: list[tuple[str, str]]  # site (or "") and name, by the numbers in `raw.cell`
     raw: Raw
-    percent: bool
+    capacities: list[tuple[int, tuple[str, str], float]]  # the newest time for which a cell states each
     skips: Skips
+    size: int = 0  # readings
 
 
-def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str) -> Body:
+def read_body(
+    name: str, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str
+) -> Body:
     """`series` names the cell of a table that has only times and values."""
     scan, skips = Scan(grid, layout), Skips()
     stamps = _read_stamps(scan, layout, options, habits)
-    cells, cell_faults = _read_cells(scan, layout, options, series)
+    cells, cell_faults, counter = _read_cells(scan, layout, series)
     has_number = (scan.numbers.forms < Form.MISSING).any(axis=1)
     untimed = scan.stamps[str(layout.time[0])].str.strip_chars().eq("").to_numpy()
     keep = has_number | ~untimed[scan.stamp]  # empty rows need no mention
@@ -80,7 +94,7 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
 
     if not keep.all():
         scan.keep(keep)
-    _settle_values(scan, grid, layout, options, habits, skips)
+    unit = _settle_values(scan, grid, layout, options, habits, skips)
     width = len(layout.values)
     if layout.wide and layout.spare:
         skips.add("Columns not read as cells", len(layout.spare), f"column {layout.names[layout.spare[0]]!r}")
@@ -98,9 +112,19 @@ def read_body(grid: Grid, layout: Layout, options: FileOptions, habits: Habits, 
         each("ends", np.bool_),
         each("fold", np.int16),
     )
-    measure = options.value if layout.counter is not None else layout.names[layout.values[0]]
-    signs = any(row[layout.values[0]].endswith("%") for row in grid.head)
-    return Body(cells, raw, signs or headings.is_percentage(measure or ""), skips)
+    if options.stream_value and not (
+        layout.wanted or layout.wide or layout.headings[0].casefold() == "value"
+    ):
+        skips.add(
+            f"Values read in place of the stream's {options.stream_value!r}", len(cell), layout.headings[0]
+        )
+    headed = [f"{counter} {heading}".strip() for heading in layout.headings]
+    measure = measure_of(headed, unit, [*layout.titles, grid.sheet or ""])
+    stated = (
+        [] if layout.capacity is None else _capacities(scan, grid, layout.capacity, options, habits, raw.ts)
+    )
+    capacities = [(ts, cells[n], capacity) for ts, n, capacity in stated]
+    return Body(name, grid.kind, grid.separator, grid.sheet, layout, measure, cells, raw, capacities, skips)
 
 
 def _read_stamps(scan: Scan, layout: Layout, options: FileOptions, habits: Habits) -> pl.DataFrame:
@@ -150,15 +174,15 @@ def _minutes_to_end(
 
 
 def _read_cells(
-    scan: Scan, layout: Layout, options: FileOptions, series: str
-) -> tuple[list[tuple[str, str]], list[str | None]]:
-    """Each distinct cell, and why its rows are left out: "" if they are another counter's."""
+    scan: Scan, layout: Layout, series: str
+) -> tuple[list[tuple[str, str]], list[str | None], str]:
+    """Each distinct cell; why its rows are left out ("" if they are another counter's); and the counter."""
 
     def names(column: int) -> list[str]:
         return [fields.unguarded(fields.tidy(text)) for text in scan.cells[str(column)]]
 
     count, titles = max(len(scan.cells), 1), [layout.names[n] or str(n + 1) for n in layout.values]
-    if re.search(r"\D\d|\d\d", titles[0]) and not (options.value or headings.measure_words(titles[0])):
+    if re.search(r"\D\d|\d\d", titles[0]) and not (layout.wanted or headings.measure_words(titles[0])):
         series = titles[0]  # one column a cell, and only one cell
     parts = list(zip(*map(names, layout.cell), strict=True)) or [(series,)] * count
     sites = [""] * count if layout.site is None else names(layout.site)
@@ -166,15 +190,16 @@ def _read_cells(
     faults = [_fault_of(part) if layout.cell else None for part in parts]
     if layout.wide:
         cells = [("", fields.unguarded(title)) for title in titles]
-    if layout.counter is not None:
-        counters = names(layout.counter)
-        choices = [name for name in dict.fromkeys(counters) if name and name != layout.names[layout.counter]]
-        if options.value and options.value not in ("*", *layout.names):
-            wanted = choices[fields.pick("--value", options.value, choices)]
-            faults = [fault if name == wanted else "" for fault, name in zip(faults, counters, strict=True)]
-        elif len(choices) > 1:
-            raise InputError(f"it holds several counters; give --value, one of {fields.listed(choices)}")
-    return cells, faults
+    if layout.counter is None:
+        return cells, faults, ""
+    counters = names(layout.counter)
+    choices = [name for name in dict.fromkeys(counters) if name and name != layout.names[layout.counter]]
+    if layout.wanted and layout.wanted not in ("*", *layout.names):
+        choices = [choices[fields.pick("--value", layout.wanted, choices)]]
+        faults = [fault if name == choices[0] else "" for fault, name in zip(faults, counters, strict=True)]
+    elif len(choices) > 1:
+        raise InputError(f"it holds several counters; give --value, one of {fields.listed(choices)}")
+    return cells, faults, "".join(choices)
 
 
 def _fault_of(name: tuple[str, ...]) -> str | None:
@@ -187,49 +212,26 @@ def _fault_of(name: tuple[str, ...]) -> str | None:
 
 def _settle_values(
     scan: Scan, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, skips: Skips
-) -> None:
-    """Apply the decimal mark, and make what is no traffic missing."""
-    values, forms, _ = scan.numbers
-
+) -> Unit:
     def where(flags: NDArray[np.bool_]) -> str:
         row, column = np.unravel_index(flags.argmax(), flags.shape)
         return f"row {scan.lines[row]}, column {layout.names[layout.values[column]]!r}"
 
-    shown = shown_mark(scan.numbers.shown_forms())
-    mark = options.decimal or ("point" if grid.kind not in ("text", "workbook") and not shown else shown)
-    doubtful = (forms == Form.POINT_OR_GROUP) | (forms == Form.COMMA_OR_GROUP)
-    if mark in (None, "both") and doubtful.any():
-        mark = None if mark else layout.mark or habits.mark or _presumed_mark(forms, grid.separator)
-        if mark is None:
-            text = f"{values[doubtful][0]:.3f}"
-            text = text.replace(".", ",") if forms[doubtful][0] == Form.COMMA_OR_GROUP else text
-            raise Ambiguous(
-                f"in {text} ({where(doubtful)}) the mark could be decimal or part thousands; "
-                "name the file's decimal mark with --decimal point or --decimal comma"
-            )
-    if mark in ("point", "comma"):
-        scan.numbers.settle(mark)
-        habits.mark = mark if shown == mark and grid.kind == "text" else habits.mark
-    unreadable = forms == Form.UNREADABLE
-    if grid.kind == "xml" or (options.decimal and grid.kind == "text"):
-        unreadable |= forms == (Form.POINT if options.decimal == "comma" else Form.COMMA)
-    if unreadable.sum() > max((forms < Form.MISSING).sum() - unreadable.sum(), 0) and unreadable.sum() > 2:
-        raise InputError(
-            f"most values are not numbers (first: {where(unreadable)}); see --value and --decimal"
-        )
-    for bad, reason in (
-        (unreadable, "not numbers"),
-        (values < options.minimum, f"below {options.minimum:g}" if options.minimum else "negative"),
-        (np.abs(values) > MAX_VALUE, "too large"),
-    ):
-        if bad.any():
-            skips.add(f"Values skipped as {reason}", bad.sum(), where(bad))
-            values[bad] = np.nan
+    shown = settle_mark(scan.numbers, grid, options.decimal, layout.mark or habits.mark, where)
+    if shown in ("point", "comma") and options.decimal in (None, shown) and grid.kind == "text":
+        habits.mark = shown
+    drop_impossible(scan.numbers, grid, options, skips, where)
+    return common_unit(scan.numbers, where)
 
 
-def _presumed_mark(forms: NDArray[np.uint8], separator: str | None) -> str | None:
-    """The mark of a file whose every number has three digits after it, or no mark at all."""
-    has_plain = (forms == Form.PLAIN).any()
-    if (forms == Form.COMMA_OR_GROUP).any():
-        return "point" if separator == "," and has_plain else None
-    return None if separator == ";" or (separator == "\t" and has_plain) else "point"
+def _capacities(
+    scan: Scan, grid: Grid, column: int, options: FileOptions, habits: Habits, ts: NDArray[np.int64]
+) -> list[tuple[int, int, float]]:
+    """For each distinct cell and capacity: the newest time that has it, the cell's number, and the value."""
+    numbers = parse_numbers(scan.cells.select(str(column)))
+    settle_mark(numbers, grid, options.decimal, habits.mark, lambda _: "the column of capacities")
+    newest = np.zeros(len(scan.cells), np.int64)
+    np.maximum.at(newest, scan.cell, ts)
+    values = numbers.values[:, 0]
+    stated = np.flatnonzero((newest > 0) & (values > 0) & (values <= MAX_VALUE))
+    return list(zip(newest[stated].tolist(), stated.tolist(), values[stated].tolist(), strict=True))

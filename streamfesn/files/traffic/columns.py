@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from streamfesn.files import fields, headings
 from streamfesn.files.fields import listed, pick
+from streamfesn.files.numbers import Form, spelling_of
 
 _SAMPLED_FIELDS, _SAMPLED_ROWS = 4_000, 6  # the more of the two is enough to tell what a column holds
 
@@ -28,6 +29,11 @@ class Layout(Struct):
     wide: bool = False
     carried: list[int] = []  # a blank there stands for the field above, as in merged cells
     spare: list[int] = []  # unused columns that hold more than remarks
+    dividers: list[int] = []  # those of them whose codes tell apart rows of one cell and time
+    capacity: int | None = None
+    wanted: str | None = None  # the column or counter of values, if one was asked for
+    headings: list[str] = []  # of each column of values: its name and its unit, wherever they stand
+    titles: list[str] = []  # the text above the header
     mark: str | None = None  # the decimal mark that the unused columns show
 
 
@@ -51,7 +57,14 @@ class Columns:
         )
 
     def numeric(self, column: int) -> bool:
-        return not self.filled[column] or self.hold(column, fields.is_number)
+        return not self.filled[column] or self.hold(column, fields.is_number) or self._has_prefixes(column)
+
+    def _has_prefixes(self, column: int) -> bool:
+        """Readings such as 812M, and not a few names such as 4G."""
+        counts = self.filled[column]
+        return 2 * len(counts) > counts.total() and self.hold(
+            column, lambda x: spelling_of(x).form < Form.MISSING
+        )
 
     def named(self, heading: headings.Heading) -> list[int]:
         """The free columns with such a name, the best first."""

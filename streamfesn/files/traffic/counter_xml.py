@@ -78,7 +78,10 @@ class Counters:
 
         names = ["measured object", "time", "period", self.wanted or next(iter(self.names))]
         stamp = "end" if self.marks_end else None
-        return records_grid("xml", frames), Layout(names, 1, [1], [3], [0], period=2, stamp=stamp)
+        layout = Layout(
+            names, 1, [1], [3], [0], period=2, stamp=stamp, wanted=self.wanted, headings=names[3:]
+        )
+        return records_grid("xml", frames), layout
 
     def _flush(self) -> None:
         self._frames.append(pl.DataFrame(self._rows, dict.fromkeys(_COLUMNS, pl.String), orient="row"))

@@ -2,6 +2,9 @@
 
 import itertools
 import re
+from collections.abc import Collection
+
+from msgspec.structs import replace
 
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
@@ -13,6 +16,7 @@ from streamfesn.files.traffic.header import find_header
 from streamfesn.files.traffic.time_columns import find_period, find_time
 
 _MERGED_SHARE = 0.4  # of a column: with fewer blanks than this, they are gaps
+_DIVIDERS_TRIED = 40  # of a table's unused columns, the first: its codes stand before its counters
 
 
 def find_layout(grid: Grid, options: FileOptions) -> Layout:
@@ -24,10 +28,13 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     fullest = max(sum(map(bool, row)) for row in rows)
     columns = Columns(names, [row for row in rows if sum(map(bool, row)) > 1 or fullest == 1])
     columns.take([n for n, name in enumerate(names) if not name and n and columns.blank[n]])
+    options = _as_the_stream_names(options, names)
     layout = Layout(names, body, [], [], columns.given("--cell", options.cell) if options.cell else [])
     layout.counter = next((n for n in columns.named(headings.COUNTER) if not columns.numeric(n)), None)
+    layout.wanted = options.value
     if layout.counter is not None:
         columns.take([layout.counter])
+        layout.wanted = options.value or _counter_of(options.stream_value, columns.filled[layout.counter])
     if options.value and options.value != "*" and (layout.counter is None or options.value in names):
         layout.values = columns.take([pick("--value", options.value, names)])
     find_time(columns, layout, options)
@@ -39,13 +46,59 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     if not layout.values:
         _find_values(columns, layout, options)
     columns.take(layout.values)
+    if not layout.wide:
+        layout.capacity = next(iter(columns.take(columns.named(headings.CAPACITY)[:1])), None)
+    _find_headings(columns, layout, grid.head, header)
     if not grid.named:
         layout.carried = _merged_columns(columns.rows, layout)
     layout.spare += [n for n in columns.free if columns.filled[n] and not headings.REMARK(names[n])]
+    layout.dividers = _dividers(columns, layout)
     numbers = " ".join(field for n in columns.free for field in columns.filled[n] if fields.is_number(field))
     marks = set(re.findall(r"\d([.,])(?:\d\d?|\d{4,})\b", numbers))
     layout.mark = {".": "point", ",": "comma"}[marks.pop()] if len(marks) == 1 else None
     return layout
+
+
+def _as_the_stream_names(options: FileOptions, names: list[str]) -> FileOptions:
+    """The stream's own field is the column of values, if the table has it and no flag names another."""
+    field = options.stream_value or ""
+    known = {fields.folded(name): name for name in names if name}
+    found = known.get(fields.folded(field)) or known.get(fields.folded(field.rpartition(".")[2]))
+    return replace(options, value=found) if field and found and not options.value else options
+
+
+def _counter_of(field: str | None, counters: Collection[str]) -> str | None:
+    return field if field is None or field in counters else field.rpartition(".")[2]
+
+
+def _find_headings(columns: Columns, layout: Layout, head: list[list[str]], header: int | None) -> None:
+    """A unit may stand below a name, or in a column of its own where the table has only one counter."""
+    below = [] if header is None else head[header + 1 : layout.body]
+    units = [
+        unit
+        for n in columns.named(headings.UNIT)
+        if len(columns.filled[n]) == 1
+        for unit in columns.filled[n]
+    ]
+    layout.headings = [
+        " ".join([layout.names[n], *(row[n] for row in below), *units]).strip() for n in layout.values
+    ]
+    layout.titles = [" ".join(row) for row in head[: header or 0] if any(row)]
+
+
+def _dividers(columns: Columns, layout: Layout) -> list[int]:
+    """The unused columns of a few codes, such as a country's, that differ wherever cell and time do not."""
+    keys = [n for n in (*layout.cell, layout.site, layout.counter, *layout.time) if n is not None]
+    if layout.carried or (times := columns.distinct(keys)) == len(columns.rows):
+        return []
+    rows, found = columns.distinct([*keys, *layout.values, *layout.spare]), []
+    for n in layout.spare[:_DIVIDERS_TRIED]:
+        name, codes = layout.names[n], {row[n] for row in columns.rows}
+        is_code = all(code and (code.isdecimal() or not fields.is_number(code)) for code in codes)
+        is_label = not (headings.measure_words(name) or headings.BOOKKEEPING(name))
+        if is_code and is_label and 2 * len(codes) <= rows and times < columns.distinct([*keys, n]) == rows:
+            found.append(n)
+    return found
 
 
 def _find_cell(columns: Columns, layout: Layout, tags: list[int]) -> None:
@@ -111,7 +164,8 @@ def _sound_like_counters(columns: Columns, numbers: list[int]) -> bool:
 
 def _find_values(columns: Columns, layout: Layout, options: FileOptions) -> None:
     names = columns.names
-    numbers = [n for n in columns.free if columns.numeric(n)]
+    numbers = [n for n in columns.free if columns.numeric(n) and not headings.CAPACITY(names[n])]
+    numbers = numbers or [n for n in columns.free if columns.numeric(n)]
     numbers = [n for n in numbers if not headings.SERIAL(names[n])] or numbers
     numbers = [n for n in numbers if columns.filled[n] or not headings.REMARK(names[n])]
     if layout.cell and options.value == "*":
@@ -125,8 +179,7 @@ def _find_values(columns: Columns, layout: Layout, options: FileOptions) -> None
         numbers = [n for n in numbers if not columns.blank[n] or headings.measure_words(names[n])] or numbers
     if not numbers:
         raise InputError(
-            "no column holds plain numbers; export them without units, "
-            f"or give --value, one of {columns.choices(range(len(names)))}"
+            f"no column holds numbers; give --value, one of {columns.choices(range(len(names)))}"
         )
     if len(numbers) > 1 and layout.cell:
         raise InputError(f"several columns hold values; give --value, one of {columns.choices(numbers)}")

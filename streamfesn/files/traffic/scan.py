@@ -51,7 +51,7 @@ class Scan:
     """`numbers` has a row a line and a column a value column."""
 
     def __init__(self, grid: Grid, layout: Layout) -> None:
-        keys = [n for n in (*layout.cell, layout.site, layout.counter) if n is not None]
+        keys = [n for n in (*layout.cell, layout.site, layout.counter, layout.capacity) if n is not None]
         times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]
         wanted = [*keys, *times, *layout.values]
         # An unquoted 1,234 spills into the next column, and pushes the row past its header.
@@ -61,7 +61,9 @@ class Scan:
         parts: list[tuple[NDArray[Any], ...]] = []
         batches = grid.batches(layout.body, sorted({*wanted, *spill}))
         if layout.carried:
-            batches = _filled_down(batches, layout.carried, [*keys, *layout.time])
+            batches = _filled_down(
+                batches, layout.carried, [n for n in (*keys, *layout.time) if n != layout.capacity]
+            )
         for batch in batches:
             if batch[str(times[0])].has_nulls():
                 batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))

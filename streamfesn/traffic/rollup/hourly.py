@@ -5,27 +5,27 @@ from typing import Any
 import numpy as np
 
 from streamfesn.compiled import exact_step
-from streamfesn.traffic.rollup.layout import (
+from streamfesn.traffic.rollup.fate import Fate
+from streamfesn.traffic.rollup.records import (
     HOUR,
     JITTER,
+    LEAP,
     SAME,
-    Fate,
-    erase,
+    erase_span,
     give,
     misfit,
     signed,
     widen,
 )
+from streamfesn.traffic.rollup.states import Period, Sign, observe, recount, times_seen
 
-TRUSTED = 4  # three hours in a row, or five scattered ones
-CERTAIN = 48  # a day in a row
-_DOUBTED = 5  # three off-grid readings with hardly an hourly one between them
-MOST_ERASED = 2048  # hours: more than a fleet keeps
+_STRAY_HOURS = 24  # for which a stray casts doubt on the hours after it
+_UNLIKELY = 16  # parts that must all be lost or kept just so: at best one chance in 2**16
 
 
 @exact_step
 def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
-    """Returns PART, with nothing changed, if the reading shows that the cell reports in parts."""
+    """Returns PART, with the reading not taken, if it shows that the cell reports in parts."""
     if cell.stamps[0] == 0:
         _anchor(job, cell, ts)
     known, nearest, rivalled = -1, 2 * HOUR, False
@@ -39,6 +39,8 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
             closer = abs(cell.stamps[k] - (ts - drift)) <= abs(drift)
             rivalled |= closer and _is_a_period(gap)
     if known < 0 and job.parts == 0 and nearest < HOUR - 2 * JITTER and _is_crowded(cell, ts):
+        _note_stray(job, cell, ts)
+        observe(cell, Sign.CROWDED)
         return Fate.PART
 
     hour, fits = ts - drift - cell.phase, abs(drift) <= JITTER and not rivalled
@@ -50,12 +52,14 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
         hour, fits = _move(job, log, cell, ts), True
     elif not fits and nearest > HOUR // 2 and ts % 300 != 0:  # a collector that ran late or early, once
         hour = hour if abs(drift) < 3 * JITTER else ts - (ts - cell.grid) % HOUR
-        fits = hour > cell.last
+        fits = not cell.last - LEAP <= hour <= cell.last
 
     if known < 0:
-        if not fits and job.parts == 0 and cell.doubt + 2 >= _DOUBTED:
+        if not fits and job.parts == 0 and _strays_show_parts(job, cell, ts, drift):
             return Fate.PART
-        _weigh(cell, ts, fits)
+        if fits and cell.stamps[0] and abs(ts - cell.stamps[0]) > JITTER:
+            recount(cell, Sign.STRAY, 0)
+            observe(cell, Sign.ON_TIME)
         _remember(cell, ts, value)
     elif not np.isnan(value):
         cell.values[known] = value
@@ -68,18 +72,57 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
 
 
 @exact_step
-def retract(job: Any, log: Any, cell: Any) -> None:
-    """Erase every hour that the cell gave from one reading."""
-    if cell.first:
-        for hour in range(max(cell.first, cell.last - MOST_ERASED * HOUR), cell.last + 1, HOUR):
-            erase(job, log, hour - HOUR * job.end)
-    cell.first = cell.last = 0
+def leave_hourly(job: Any, log: Any, cell: Any, state: int, parts: int) -> None:
+    """Erase the hours that may have been single parts of `parts`. The cell was in `state`."""
+    doubtful = min(max(cell.strayed - 1, 0), _span(cell))
+    unbroken = _span(cell) <= times_seen(cell, Sign.ON_TIME) + 1
+    unlikely = unbroken and (_span(cell) - doubtful) * parts >= _UNLIKELY and cell.grid == job.offset
+    if state == Period.SETTLED_HOURLY or (state == Period.HOURLY and unlikely):
+        _retract(job, log, cell, doubtful)
+    else:
+        _retract(job, log, cell, _span(cell))
+        cell.grid, cell.phase = job.offset, 0
+    cell.strayed = 0
+    recount(cell, Sign.ON_TIME, 0)
+
+
+@exact_step
+def _span(cell: Any) -> int:
+    return int((signed(cell.last) - cell.first) // HOUR + 1) if cell.first else 0
+
+
+@exact_step
+def _retract(job: Any, log: Any, cell: Any, hours: int) -> None:
+    """Erase the newest of the hours that the cell gave from one reading each."""
+    last = cell.last - HOUR * job.end
+    erase_span(job, log, last - (hours - 1) * HOUR, last)
+    if hours < _span(cell):
+        cell.last -= hours * HOUR
+    else:
+        cell.first = cell.last = 0
 
 
 @exact_step
 def _give_whole(job: Any, log: Any, cell: Any, hour: int, value: float) -> None:
+    if cell.strayed and hour > cell.last:
+        strayed = cell.strayed + (hour - cell.last) // HOUR
+        cell.strayed = strayed if strayed <= _STRAY_HOURS else 0
+    if not cell.strayed:
+        recount(cell, Sign.ROUND_STRAY, 0)
     widen(cell, hour)
     give(job, log, hour - HOUR * job.end, value)
+
+
+@exact_step
+def _note_stray(job: Any, cell: Any, ts: int) -> None:
+    hour = ts - cell.phase - (ts - cell.grid - cell.phase) % HOUR + HOUR * job.end
+    cell.strayed = max(cell.strayed, 1, min((cell.last - hour) // HOUR + 2, _STRAY_HOURS))
+
+
+@exact_step
+def _strays_show_parts(job: Any, cell: Any, ts: int, drift: int) -> bool:
+    _note_stray(job, cell, ts)
+    return observe(cell, Sign.STRAY) or (abs(misfit(drift, 300)) < SAME and observe(cell, Sign.ROUND_STRAY))
 
 
 @exact_step
@@ -107,11 +150,11 @@ def _follow(cell: Any, drift: int) -> None:
 def _has_moved(cell: Any, ts: int) -> bool:
     """Whether this reading and the one an hour before agree on a new time within the hour.
 
-    Parts that come out of order can look so too, but they lie among the known hours, on round minutes.
+    Parts that are lost or out of order can look so too, but they lie among the known hours, or on a quarter.
     """
     before = signed(cell.stamps[0])
     was_off = abs(misfit(before - cell.grid - cell.phase, HOUR)) > JITTER
-    may_be_parts = before < cell.last or (cell.last > cell.first and ts % 900 == 0)
+    may_be_parts = before < cell.last or abs(misfit(ts, 900)) < SAME
     return bool(was_off and abs(ts - before - HOUR) <= JITTER and not may_be_parts)
 
 
@@ -119,13 +162,13 @@ def _has_moved(cell: Any, ts: int) -> bool:
 def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     """Adopt the new time, give the reading before this one, and return this one's hour."""
     before = signed(cell.stamps[0])
-    if cell.trust < TRUSTED and cell.grid != job.offset:  # a stray had set the grid
-        retract(job, log, cell)
+    if cell.state == Period.ASSUMED_HOURLY and cell.grid != job.offset:  # a stray had set the grid
+        _retract(job, log, cell, _span(cell))
     if cell.first:
         set_phase(cell, before)
     else:
         _anchor(job, cell, before)
-    cell.doubt = 0
+    recount(cell, Sign.STRAY, 0)
     hour = before - cell.phase
     if not np.isnan(cell.values[0]) and not cell.first <= hour <= cell.last:
         _give_whole(job, log, cell, hour, cell.values[0])
@@ -144,7 +187,7 @@ def _is_crowded(cell: Any, ts: int) -> bool:
     halves = 0
     for k in range(3):
         gap = abs(ts - cell.stamps[k])
-        if cell.trust < TRUSTED and _is_a_period(gap) and gap < HOUR // 2 + JITTER:
+        if cell.state == Period.ASSUMED_HOURLY and _is_a_period(gap) and gap < HOUR // 2 + JITTER:
             return True
         other = signed(cell.stamps[(k + 1) % 3])
         if other and max(gap, abs(ts - other), abs(other - cell.stamps[k])) < HOUR - 2 * JITTER:
@@ -154,19 +197,7 @@ def _is_crowded(cell: Any, ts: int) -> bool:
 
 
 @exact_step
-def _weigh(cell: Any, ts: int, fits: bool) -> None:
-    cell.doubt = max(cell.doubt - 1, 0) if fits else min(cell.doubt + 2, _DOUBTED)
-    gap = abs(ts - cell.stamps[0])
-    if fits and cell.stamps[0] and gap > JITTER:
-        cell.trust = min(cell.trust + 1 + (abs(gap - HOUR) <= 2 * JITTER), CERTAIN)
-    elif not fits and cell.trust < TRUSTED:
-        cell.trust = 0
-
-
-@exact_step
 def _remember(cell: Any, ts: int, value: float) -> None:
-    oldest = signed(cell.stamps[2])
-    cell.strays += oldest > 0 and abs(misfit(oldest - cell.grid - cell.phase, HOUR)) > JITTER
     for k in range(2, 0, -1):
         cell.stamps[k], cell.values[k] = cell.stamps[k - 1], cell.values[k - 1]
     cell.stamps[0], cell.values[0] = ts, value

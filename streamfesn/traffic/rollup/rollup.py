@@ -5,205 +5,185 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.compiled import exact_kernel, exact_step
+from streamfesn.compiled import exact_kernel
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.rollup.hourly import MOST_ERASED, TRUSTED, add_hourly, retract
-from streamfesn.traffic.rollup.layout import (
-    CAPACITY,
-    CELL,
-    EVENT,
-    HOUR,
-    JOB,
-    MAX,
-    MEAN,
-    STORE,
-    SUM,
-    Fate,
-    erase,
-)
-from streamfesn.traffic.rollup.parts import add_part, begin_parts, open_hours
+from streamfesn.traffic.rollup.fate import Fate
+from streamfesn.traffic.rollup.loop import MOST_EVENTS, add_readings, add_totals, close_hours
+from streamfesn.traffic.rollup.polls import GAPS, find_polled
+from streamfesn.traffic.rollup.records import CELL, COUNTER, EVENT, JOB, LAST_STAMP, MAX, MEAN, STORE, SUM
+from streamfesn.traffic.rollup.rising import RISE, find_totals
 from streamfesn.traffic.rollup.settings import check_rollup
+from streamfesn.traffic.rollup.states import Period
 
-__all__ = ["Fate", "Hours", "Rollup"]
-
-_HOW = {"sum": SUM, "mean": MEAN, "max": MAX}
-_MOST_EVENTS = MOST_ERASED + 4 * CAPACITY  # that one reading can cause
-_RAPID = 4  # readings in a row, seconds apart, are a period under a minute and not corrections
-_FIRST_STAMP, _LAST_STAMP = 24 * HOUR, 2**32 - 24 * HOUR  # 1970 to 2106, as 32 bits hold them
+_HOW = {"auto": SUM, "open": SUM, "sum": SUM, "mean": MEAN, "max": MAX, "counter": COUNTER}
 
 
-class Hours(NamedTuple):
+class RolledUp(NamedTuple):
     """Complete hours in the order of their sources. Erase first, then learn."""
 
     rows: NDArray[np.int64]
     ts: NDArray[np.int64]
     value: NDArray[np.float64]
-    source: NDArray[
-        np.int64
-    ]  # the reading that gave or completed each; one that shows a period may give several
+    source: NDArray[np.int64]  # the reading that gave or completed each; one may give several
     fate: NDArray[np.uint8]  # of each reading
-    erased_rows: NDArray[np.int64]  # hours that may have been given earlier, and proved to be parts
+    missed: NDArray[np.int64]  # for each reading, an hour that it showed to be over with too few parts; or -1
+    erased_rows: NDArray[np.int64]  # hours that may have been given earlier, and proved not to be hours
     erased_ts: NDArray[np.int64]
-    abandoned: int = 0  # incomplete hours whose parts are no longer kept
+    abandoned: int  # hours that are over, and lack a part
 
 
 class Rollup:
     """Turns readings into hours, cell by cell.
 
     With `period_minutes` None, each cell's period is found from its stamps. `stamp` says which end of
-    a period they mark, and `offset` how many seconds after the UTC hour the zone's hours start.
+    a period they mark, and `offset` how many seconds after the UTC hour the zone's hours start. `how`
+    is a setting of `rollup`, or "open", which is "auto" but for refusing parts.
     """
 
     def __init__(self, period_minutes: int | None, how: str, stamp: str = "start", offset: int = 0) -> None:
         self._settings: dict[str, Any] = {"period_minutes": period_minutes, "rollup": how, "stamp": stamp}
-        check_rollup(period_minutes, how, stamp)
+        check_rollup(period_minutes, how.replace("open", "auto"), stamp)
         self._offset = offset
-        self._cells = Table(cell=Column(CELL))
-        self._stores = Table(store=Column(STORE))
+        self._cells, self._stores = Table(cell=Column(CELL)), Table(store=Column(STORE))
+        self._rises = Table(rise=Column(RISE))
         self._job = np.zeros(1, JOB)
         self._job["parts"] = 60 // period_minutes if period_minutes else 0
-        self._job["how"], self._job["end"], self._job["offset"] = _HOW[how], stamp == "end", offset
+        self._job["how"], self._job["auto"] = _HOW[how], how in ("auto", "open")
+        self._job["end"], self._job["offset"] = stamp == "end", offset
 
-    def add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any]) -> Hours:
+    def add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any]) -> RolledUp:
         """Take readings in any order; of two for the same period, the later is the newer."""
-        rows, ts = np.require(rows, np.int64, ["C", "W"]), np.require(ts, np.int64, ["C", "W"])
-        values = np.require(values, np.float64, ["C", "W"])
-        self._cells.grow(int(rows.max(initial=-1)) + 1)
-        order = None if _is_in_order(rows, ts) else _time_order(ts)
-        if order is not None:
-            rows, ts, values = rows[order], ts[order], values[order]
-        log, fate = self._run(rows, ts, values)
-        erased = log[:0]
-        if log["erases"].any():
-            erased, log = _without_erased(log)
-        source = log["source"].astype(np.int64)
-        fate[source] = Fate.HOUR
-        if order is not None:
-            fate[order], source = fate.copy(), order[source]
-            by_source = _stable_order(source)
-            log, source = log[by_source], source[by_source]
-        return Hours(
-            log["row"].astype(np.int64),
-            log["hour"].astype(np.int64),
-            log["value"].copy(),
-            source,
-            fate,
-            erased["row"].astype(np.int64),
-            erased["hour"].astype(np.int64),
-            int(self._job["abandoned"][0]),
-        )
+        return self._add(rows, ts, values, is_all=False)
 
-    def incomplete(self) -> int:
-        """How many hours are waiting for more parts."""
-        return _incomplete(self._job, self._cells["cell"], self._stores["store"]) if len(self._stores) else 0
+    def add_all(
+        self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any], polled: bool = False
+    ) -> RolledUp:
+        """Take a whole history, in order of time. Its last hours are over, and it is known not to be a total.
+
+        `polled` is for cells that `polled_cells` has found, whose first readings then count too.
+        """
+        self._job["polled"] = polled
+        return self._add(rows, ts, values, is_all=True)
+
+    def polled_cells(self, rows: NDArray[Any], ts: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which cells of a history, in order of time, keep to no period of a minute or more."""
+        polled = np.zeros(int(rows.max(initial=-1)) + 1, np.bool_)
+        if not self._job["parts"][0] and self._job["how"][0] != COUNTER:
+            stamps, counts = np.zeros((len(polled), 5 * GAPS + 1), np.uint32), np.zeros(len(polled), np.int64)
+            find_polled(
+                _plain(rows, np.int64), _plain(ts, np.int64), self._job["how"][0], stamps, counts, polled
+            )
+        return polled
 
     def periods(self) -> NDArray[np.int64]:
         """Each cell's period as it stands, in minutes."""
         parts: NDArray[np.int64] = self._cells["cell"]["parts"].astype(np.int64)
         return 60 // np.where(parts, parts, 1)
 
+    def in_parts(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Which of these cells are known to send more than one reading an hour."""
+        self._cells.grow(int(rows.max(initial=-1)) + 1)
+        states: NDArray[np.uint8] = self._cells["cell"]["state"][rows]
+        return states > Period.SETTLED_HOURLY
+
     def reset(self, rows: NDArray[np.int64]) -> None:
         rows = rows[rows < len(self._cells)]
         stores = self._cells["cell"]["store"][rows]  # each stays with its row, for the next cell there
         self._cells.reset(rows)
+        self._rises.reset(rows)
         self._cells["cell"]["store"][rows] = stores
 
     def reconfigured(
         self, period_minutes: int | None, how: str, stamp: str = "start", offset: int = 0
     ) -> Self:
         """The same cells under edited settings. Each keeps its grid and the parts that are waiting."""
-        edited = type(self)(period_minutes, how, stamp, offset)
+        edited, before = type(self)(period_minutes, how, stamp, offset), self._settings["rollup"]
+        if (how == "counter") != (before == "counter"):
+            return edited
         edited._cells.restore({"cell": self._cells["cell"].copy()})
         edited._stores.restore({"store": self._stores["store"].copy()})
+        edited._rises.restore({"rise": self._rises["rise"][: None if edited._job["auto"][0] else 0].copy()})
+        cells = edited._cells["cell"]
+        if _HOW[how] != _HOW[before] or period_minutes:  # what a polled cell has added up is of no more use
+            edited.reset(np.flatnonzero(cells["state"] == Period.POLLED))
         if period_minutes not in (None, self._settings["period_minutes"]):
-            parts = edited._cells["cell"]["parts"]
-            parts[parts > 0] = 0 if period_minutes == 60 else edited._job["parts"][0]
+            in_parts = cells["parts"] > 0
+            cells["state"][in_parts] = Period.SETTLED_HOURLY if period_minutes == 60 else Period.PARTS
+            cells["parts"][in_parts] = 0 if period_minutes == 60 else edited._job["parts"][0]
         return edited
 
     def state(self) -> State:
-        return self._settings | {"offset": self._offset} | self._cells.state() | self._stores.state()
+        tables = self._cells.state() | self._stores.state() | self._rises.state()
+        return self._settings | {"offset": self._offset} | tables
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         rollup = cls(state["period_minutes"], state["rollup"], state["stamp"], state["offset"])
-        rollup._cells.restore(state)
-        rollup._stores.restore(state)
+        for table in (rollup._cells, rollup._stores, rollup._rises):
+            table.restore(state)
         return rollup
 
-    def _run(self, rows: Any, ts: Any, values: Any) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-        """The compiled loop stops whenever it needs more room, and goes on once it has it."""
-        job = self._job[0]
-        job["source"] = job["events"] = job["abandoned"] = 0
-        log, fate = np.empty(len(rows) + _MOST_EVENTS, EVENT), np.empty(len(rows), np.uint8)
-        job["stores"] = len(self._stores)
-        while _add(self._job, log, self._cells["cell"], self._stores_if_any(), rows, ts, values, fate):
-            if job["events"] + _MOST_EVENTS > len(log):
+    def _add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any], is_all: bool) -> RolledUp:
+        rows, ts, values = _plain(rows, np.int64), _plain(ts, np.int64), _plain(values, np.float64)
+        self._cells.grow(int(rows.max(initial=-1)) + 1)
+        order = None if _is_in_order(rows, ts) else _time_order(ts)
+        if order is not None:
+            rows, ts, values = rows[order], ts[order], values[order]
+        rising = np.zeros(len(rows), np.uint32)
+        if self._job["auto"][0] and not is_all:
+            self._rises.grow(len(self._cells))
+            find_totals(self._rises["rise"], rows, ts, values, rising)
+        fate, missed = np.empty(len(rows), np.uint8), np.empty(len(rows), np.int64)
+        log = self._run((rows, ts, values, rising, fate, missed), is_all)
+        if self._settings["rollup"] == "open":
+            fate[self.in_parts(rows)] = Fate.UNCLEAR
+            log["erases"] |= self.in_parts(log["row"])
+        erased = log[:0]
+        if log["erases"].any():
+            erased, log = _without_erased(log)
+        source = log["source"].astype(np.int64)
+        fate[source] = Fate.HOUR
+        if order is not None:
+            fate[order], missed[order], source = fate.copy(), missed.copy(), order[source]
+            by_source = _stable_order(source)
+            log, source = log[by_source], source[by_source]
+        return RolledUp(
+            log["row"].astype(np.int64),
+            log["hour"].astype(np.int64),
+            log["value"].copy(),
+            source,
+            fate,
+            missed,
+            erased["row"].astype(np.int64),
+            erased["hour"].astype(np.int64),
+            max(
+                int(self._job["abandoned"][0]), 0
+            ),  # a late part may complete an hour that was counted before
+        )
+
+    def _run(self, columns: tuple[NDArray[Any], ...], is_all: bool) -> NDArray[Any]:
+        """A compiled loop stops whenever it needs more room, and goes on once it has it."""
+        job, cells = self._job[0], self._cells["cell"]
+        job["source"] = job["events"] = job["abandoned"] = job["closing"] = 0
+        job["stores"], job["left"] = len(self._stores), -1
+        log, counts = np.empty(len(columns[0]) + MOST_EVENTS, EVENT), job["how"] == COUNTER
+        while (add_totals if counts else add_readings)(
+            self._job, log, cells, self._stores["store"] if counts or len(self._stores) else None, *columns
+        ):
+            if job["events"] + MOST_EVENTS > len(log):
                 log = np.concatenate([log, np.empty_like(log)])
             else:
                 self._stores.grow(len(self._stores) + 1)
-        return log[: job["events"]], fate
-
-    def _stores_if_any(self) -> NDArray[Any] | None:
-        """With None, numba leaves out the steps for parts, so an hourly feed never compiles them."""
-        return self._stores["store"] if len(self._stores) else None
-
-
-@exact_kernel
-def _add(jobs: Any, log: Any, cells: Any, stores: Any, rows: Any, ts: Any, values: Any, fate: Any) -> bool:
-    """Returns whether it stopped early, for a longer log or one more store."""
-    job = jobs[0]
-    for i in range(job.source, len(rows)):
-        job.source, job.row = i, rows[i]
-        if job.events + _MOST_EVENTS > len(log):
-            return True
-        cell, stamp = cells[rows[i]], ts[i]
-        if not _FIRST_STAMP <= stamp <= _LAST_STAMP:
-            fate[i] = Fate.OFF_GRID
-            continue
-        gap = stamp - cell.latest
-        rapid = min(cell.rapid + 1, _RAPID + 1) if 2 <= gap < 45 else cell.rapid * (0 <= gap < 2)
-        if rapid >= _RAPID:
-            result = Fate.OFF_GRID
-            if cell.rapid < _RAPID and not cell.parts:
-                _disown(job, log, cell)
-        elif cell.parts or job.parts > 1:
-            result = Fate.PART
-        else:
-            result = add_hourly(job, log, cell, stamp, values[i])
-        if result == Fate.PART:
-            if stores is None:
-                return True
-            if not cell.store:
-                if job.stores == len(stores):
-                    return True
-                job.stores += 1
-                cell.store = job.stores
-            store = stores[cell.store - 1]
-            if not cell.parts:
-                begin_parts(job, log, cell, store, stamp)
-            result = add_part(job, log, cell, store, stamp, values[i])
-        cell.latest, cell.rapid = stamp, rapid
-        fate[i] = Fate.PART if result == Fate.HOUR else result  # HOUR is for the hours that stand at the end
-    return False
+        if is_all and len(self._stores) and not counts:
+            job["row"], job["closing"] = 0, 1
+            while close_hours(self._job, log, cells, self._stores["store"]):
+                log = np.concatenate([log, np.empty_like(log)])
+        return log[: job["events"]]
 
 
-@exact_step
-def _disown(job: Any, log: Any, cell: Any) -> None:
-    """Erase what the first of some rapid readings were taken for."""
-    if cell.trust < TRUSTED:
-        retract(job, log, cell)
-    elif abs(np.int64(cell.latest) - cell.phase - cell.last) < HOUR // 2:
-        erase(job, log, cell.last - HOUR * job.end)
-
-
-@exact_kernel
-def _incomplete(jobs: Any, cells: Any, stores: Any) -> int:
-    count = 0
-    for cell in cells:
-        if cell.parts:
-            count += open_hours(jobs[0], cell, stores[cell.store - 1], 2**32)
-    return count
+def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    return np.require(array, dtype, ["C", "W"])
 
 
 @exact_kernel
@@ -219,7 +199,7 @@ def _is_in_order(rows: Any, ts: Any) -> bool:
 
 def _time_order(ts: NDArray[np.int64]) -> NDArray[np.int64]:
     """By the nearest minute, so that a correction with other jitter stays behind what it corrects."""
-    return _stable_order((ts.clip(0, _LAST_STAMP) + 30) // 60)
+    return _stable_order((ts.clip(0, LAST_STAMP) + 30) // 60)
 
 
 def _stable_order(keys: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,32 +1,23 @@
 """The records that the roll-up's compiled steps share, and the log of what they decide."""
 
 from collections.abc import Callable
-from enum import IntEnum
 from typing import Any, cast
 
 import numpy as np
 
 from streamfesn.compiled import exact_step
+from streamfesn.traffic.rollup.states import COUNTED
 
 HOUR = 3600
 SAME = 30  # stamps less than half the shortest period apart mark the same period
 JITTER = 290  # how far an hourly stamp may wander: less than the five minutes of a common period
 CAPACITY = 160  # parts kept for a cell: at least 30 hours of quarters, or two hours of minutes
-SUM, MEAN, MAX = range(3)
+LEAP = 14 * 24 * HOUR  # a stamp this far behind the newest shows a backfill, or a clock that was set back
+FIRST_STAMP, LAST_STAMP = 24 * HOUR, 2**32 - 24 * HOUR  # 1970 to 2106, as 32 bits hold them
+MOST_ERASED = 2048  # hours: more than a fleet keeps
+SUM, MEAN, MAX, COUNTER = range(4)
 
 signed = cast(Callable[[Any], int], np.int64)  # for stored stamps, whose differences would wrap round
-
-
-class Fate(IntEnum):
-    """What became of a reading."""
-
-    HOUR = 0  # it gave or completed an hour
-    PART = 1  # kept as a part of an hour
-    DUPLICATE = 2  # of a part
-    CORRECTED = 3  # a part of an hour that is still incomplete
-    MISSING = 4
-    OFF_GRID = 5  # fits neither the cell's period nor, so far, another
-    TOO_OLD = 6  # a part of an hour whose other parts are no longer kept
 
 
 CELL = np.dtype(
@@ -37,39 +28,53 @@ CELL = np.dtype(
         ("first", "u4"),  # the span of the hours given from one reading each
         ("last", "u4"),
         ("store", "i4"),  # its STORE, counted from 1; 0 if it never needed one
-        ("strays", "u4"),  # off-grid readings that it no longer remembers
         ("grid", "i2"),  # its hours start this many seconds after the UTC hour
         ("phase", "i2"),  # its hourly stamps come this many seconds after that
         ("parts", "u1"),  # in an hour; 0 while the cell is hourly
-        ("trust", "u1"),  # the evidence that it is hourly
-        ("doubt", "u1"),  # and that it is not
-        ("rapid", "u1"),  # readings in a row that came seconds apart
+        ("state", "u1"),  # a Period
+        ("seen", "u1", COUNTED),  # times, of each Sign
+        (
+            "strayed",
+            "u1",
+        ),  # 0 without a recent stray; else 1, and one more for each hour given from its own on
     ]
 )
 
-STORE = np.dtype(  # the recent readings of a cell that reports in parts, sorted by stamp
+POLL = np.dtype(  # the hour that a polled cell is in
     [
+        ("value", "f8"),  # the newest reading, not yet in `total`
+        ("total", "f8"),
+        ("spacing", "f8"),  # the usual gap between readings, in seconds
+        ("spread", "f8"),  # and by how much gaps miss it
+        ("stamp", "u4"),
+        ("before", "u4"),
+        ("hour", "u4"),
+        ("covered", "u2"),  # seconds of it
+        ("regular", "u2"),  # even gaps of a minute or more, in a row
+    ]
+)
+
+STORE = np.dtype(  # the recent readings of a cell that is not hourly, sorted by stamp
+    [
+        ("poll", POLL),
         ("values", "f8", CAPACITY),
-        ("former", "f4", CAPACITY),  # the value before a correction, so that its resending is a duplicate
         ("stamps", "u4", CAPACITY),
         ("touched", "u4", CAPACITY),  # the clock when its hour last had a reading
         ("given", "u1", CAPACITY),  # of how many parts its hour was given; 0 if it was not
+        ("missed", "u1", CAPACITY),  # its hour has been counted as incomplete
         ("count", "i4"),
         ("clock", "u4"),
-        ("proof", "u4"),  # hours completed from parts
-        ("first", "u4"),  # their span
-        ("last", "u4"),
+        ("in_order", "u4"),  # readings in a row that each came after the one before
+        ("first", "u4"),  # the oldest hour that was completed from parts
         ("dropped", "u4"),  # the newest of them whose parts are no longer kept
         ("whole", "u4"),  # the hour that the reading before this one gave by itself
-        ("padding", "u4"),
     ]
 )
 
 JOB = np.dtype(  # the settings of one call, and how far it has come
-    [
-        (name, "i8")
-        for name in ("parts", "how", "end", "offset", "source", "row", "events", "stores", "abandoned")
-    ]
+    [(name, "i8") for name in ("parts", "how", "auto", "polled", "end", "offset", "closing")]
+    + [(name, "i8") for name in ("source", "row", "missed", "events", "stores", "abandoned")]
+    + [("left", "i8")]  # the state that the current cell is leaving, or -1
 )
 
 EVENT = np.dtype([("value", "f8"), ("hour", "u4"), ("row", "i4"), ("source", "i4"), ("erases", "?")], True)
@@ -91,10 +96,29 @@ def erase(job: Any, log: Any, hour: int) -> None:
 
 
 @exact_step
-def widen(span: Any, hour: int) -> None:
-    """Stretch the span of a cell or a store over `hour`."""
-    span.first = min(span.first, hour) if span.first else hour
-    span.last = max(span.last, hour)
+def miss(job: Any, hour: int) -> None:
+    """Count an hour that is over and had readings, but not enough."""
+    job.abandoned += 1
+    job.missed = hour
+
+
+@exact_step
+def erase_span(job: Any, log: Any, first: int, last: int) -> None:
+    for hour in range(max(first, last - MOST_ERASED * HOUR), last + 1, HOUR):
+        erase(job, log, hour)
+
+
+@exact_step
+def widen(cell: Any, hour: int) -> None:
+    """Stretch the cell's span over `hour`. Its end comes back from a leap, which would hold it for good."""
+    cell.first = min(cell.first, hour) if cell.first else hour
+    cell.last = hour if hour < cell.last - LEAP else max(cell.last, hour)
+
+
+@exact_step
+def hour_of(job: Any, ts: int) -> int:
+    """The start of the zone's hour that holds `ts`."""
+    return int(ts - (ts - job.offset) % HOUR)
 
 
 @exact_step

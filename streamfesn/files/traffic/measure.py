@@ -1,0 +1,94 @@
+"""How a history's readings make an hour, as its words and values show. Where they do not, it stops."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfesn.errors import InputError
+from streamfesn.files.numbers import Unit
+from streamfesn.traffic.rollup.measures import (
+    LONG_RISE_HOURS,
+    SLOW_HOURS,
+    SLOW_RISES,
+    named_rollup,
+    sounds_running,
+)
+
+_BY_UNIT = dict.fromkeys((Unit.PERCENT, Unit.BYTES_A_SECOND, Unit.BITS_A_SECOND, Unit.A_SECOND), "mean")
+_JUDGED_CELLS, _JUDGED_READINGS = 25, 5000  # of each
+_MORNING = 18  # rises in a row that real traffic, with its noise, never has
+
+
+class Measure(NamedTuple):
+    """What one table says of its values."""
+
+    name: str
+    rollup: str | None  # "open" if it could be more than one
+    sounds_running: bool
+
+
+def measure_of(headings: Sequence[str], unit: Unit, titles: Sequence[str]) -> Measure:
+    """`headings` has all that heads each column of values. A title can only raise a doubt."""
+    said = {named_rollup(heading) for heading in headings}
+    rollup = _BY_UNIT.get(unit) or (said.pop() if len(said) == 1 else None)
+    if rollup is None and any(named_rollup(title) in ("mean", "max") for title in titles):
+        rollup = "open"
+    return Measure(headings[0], rollup, all(map(sounds_running, headings)))
+
+
+def chosen_rollup(
+    measures: Sequence[Measure],
+    given: str | None,
+    cell: NDArray[np.int32],
+    ts: NDArray[np.int64],
+    value: NDArray[np.float64],
+) -> str:
+    """For readings in order of time. "auto" and "open" leave it to the roll-up to find that it matters."""
+    said = {measure.rollup for measure in measures} - {None}
+    named = "open" if len(said) > 1 else said.pop() if said else None
+    if given not in (None, "counter") or (not given and named in ("mean", "max")):
+        return str(given or named)
+    sampled = np.flatnonzero(cell % -(-(int(cell.max()) + 1) // _JUDGED_CELLS) == 0)
+    sampled = sampled[~np.isnan(value[sampled])]
+    series = (sampled[cell[sampled] == n][:_JUDGED_READINGS] for n in np.unique(cell[sampled]))
+    running = any(measure.sounds_running for measure in measures)
+    votes = [vote for rows in series if (vote := _is_total(ts[rows], value[rows], running))]
+    if given:
+        if 2 * votes.count("never") > len(votes):
+            raise InputError("the values fall too often to be running totals; give --rollup sum, mean or max")
+        return given
+    if 2 * votes.count("yes") > len(votes):
+        return "counter"
+    if 2 * (votes.count("yes") + votes.count("maybe")) > len(votes):
+        raise InputError(
+            f"the values of {measures[0].name!r} only rise; "
+            "give --rollup counter if they are running totals, else --rollup sum or mean"
+        )
+    return "open" if named == "open" else "auto"
+
+
+def _is_total(
+    ts: NDArray[np.int64], values: NDArray[np.float64], sounds_so: bool
+) -> Literal["yes", "maybe", "no", "never"] | None:
+    """Whether one cell's readings are a running total. None if they are too few to say."""
+    steps, hours = np.diff(values), np.maximum(np.diff(ts), 1) / 3600
+    rising, falling = steps > 0, steps < 0
+    if (rises := rising.sum()) + falling.sum() < 3:
+        return None
+    restarts = falling & (values[1:] <= 3 * steps.max()) & (values[1:] < values[:-1] / 2)
+    if falling.sum() > rises / 3:
+        return "never" if falling.sum() > 3 else "no"
+    if (falling & ~restarts).sum() > max(rises / 50, sounds_so):
+        return "no"
+    rates = steps[rising] / hours[rising]
+    age = np.quantile(values[1:][rising] / rates, 0.75)  # the hours that it would have taken to get so high
+    bounds = np.r_[0, np.flatnonzero(falling) + 1, len(ts)]
+    longest = (ts[bounds[1:] - 1] - ts[bounds[:-1]]).max() / 3600
+    slow = age >= SLOW_HOURS and rises >= SLOW_RISES
+    long = min(longest, rises) >= LONG_RISE_HOURS
+    varied = np.ptp(rates) > 1e-3 * rates.max()  # as the steps of a test ramp are not
+    if (sounds_so and (long or age >= SLOW_HOURS)) or (varied and (slow or long)):
+        return "yes"
+    return "maybe" if sounds_so or slow or (varied and rises >= _MORNING * (1 + falling.sum())) else "no"

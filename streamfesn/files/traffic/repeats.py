@@ -1,0 +1,125 @@
+"""Readings that share a cell and a time: the hour that clocks repeat, corrections, and rows to add up."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamfesn.errors import InputError
+from streamfesn.files import fields
+from streamfesn.files.skips import Skips
+from streamfesn.files.traffic.body import Body, Raw
+from streamfesn.files.traffic.columns import Layout
+
+_CLASH_SHARE = 0.4  # of a cell's readings: so many second values are another series, not corrections
+
+
+class Repeats(NamedTuple):
+    """Positions in the files of each reading that came again, and of the one before it."""
+
+    earlier: NDArray[np.int64]
+    later: NDArray[np.int64]
+    corrects: NDArray[np.bool_]
+
+
+def unfold(raw: Raw, names: list[str], skips: Skips) -> None:
+    """Move to its second instant each reading of a repeated local hour that the rows' order puts there."""
+    if not len(places := np.flatnonzero(raw.fold)):
+        return
+    steps = np.diff(raw.ts[raw.cell == raw.cell[places[0]]])
+    forward, backward = (steps > 0).sum(), (steps < 0).sum()
+    if min(forward, backward) > max(len(steps) / 4, 2):
+        reason = "Readings of the hour that clocks repeated, placed by the order of unsorted rows"
+        skips.add(reason, len(places), raw.describe(names, places[0]))
+    places = places[::-1] if backward > forward else places
+    ts, value, same = pl.col("ts"), pl.col("value"), ["cell", "ts"]
+    frame = pl.DataFrame({"cell": raw.cell[places], "ts": raw.ts[places], "value": raw.value[places]})
+    went_back = (ts < ts.cum_max()).cum_max().over("cell", ts // 86_400)
+    again = pl.int_range(pl.len()).over(same) > 0
+    differs = (value != value.first().over(same)) | (value.n_unique().over(same) == 1)
+    late = frame.select(pl.when(pl.len().over(same) > 1).then(again & differs).otherwise(went_back))
+    places = places[late.to_series().to_numpy()]
+    raw.ts[places] += raw.fold[places].astype(np.int64) * 60
+
+
+def added_up(body: Body) -> None:
+    """Make one reading of a table's rows for each cell and time."""
+    raw = body.raw
+    if twice := int(np.count_nonzero(raw.fold)):
+        body.skips.add("Rows not added up, as the clocks repeated their time", twice, body.name)
+    numbers = {cell: n for n, cell in reversed(list(enumerate(body.cells)))}
+    cell = np.array([numbers[cell] for cell in body.cells], np.int32)[raw.cell]
+    frame = pl.DataFrame({"cell": cell, "ts": raw.ts, "minutes": raw.minutes, "value": raw.value})
+    value = pl.col("value").fill_nan(None)
+    sums = (
+        frame.with_row_index()
+        .filter(raw.fold == 0)
+        .group_by("cell", "ts", "minutes", maintain_order=True)
+        .agg(pl.col("index").first(), pl.when(value.count() > 0).then(value.sum()))
+    )
+    raw.keep(sums["index"].to_numpy())
+    raw.value = sums["value"].to_numpy(writable=True)
+
+
+def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[NDArray[np.int64] | slice, Repeats | None]:
+    """The readings to keep, by time and then cell. The last value stands."""
+    keys = raw.ts * len(names) + raw.cell
+    if (keys[1:] > keys[:-1]).all():
+        return slice(None), None
+    keys *= 64
+    keys += raw.minutes
+    order = sorted_order(keys)
+    keys = keys[order]
+    if not len(again := np.flatnonzero(keys[1:] == keys[:-1]) + 1):
+        return order, None
+    from streamfesn.traffic.outcome import (
+        Outcome,
+        settle_repeats,
+    )  # compiled code, which most files do without
+
+    earlier, later, outcomes = order[again - 1], order[again], np.empty(len(again), np.uint8)
+    settle_repeats(raw.value, earlier, later, outcomes)
+    for outcome, reason in (
+        (Outcome.DUPLICATE, "Repeated readings counted once"),
+        (Outcome.CORRECTED, "Readings replaced by a later value"),
+    ):
+        found = outcomes == outcome
+        skips.add(reason, found.sum(), raw.describe(names, later[found.argmax()]))
+    return np.delete(order, again - 1), Repeats(earlier, later, outcomes == Outcome.CORRECTED)
+
+
+def sorted_order(keys: NDArray[np.int64]) -> NDArray[Any]:
+    """Stable."""
+    return pl.Series(keys).arg_sort().to_numpy()
+
+
+def refuse_mixed_series(bodies: Sequence[Body], cell: NDArray[np.int32], repeats: Repeats) -> None:
+    """Rows that a column tells apart are no corrections, nor are second values at most of a cell's times.
+
+    Files of one series each are likewise no corrections of each other just because they share a name.
+    """
+    bounds = np.cumsum([0, *(body.size for body in bodies)])
+    own, other = (np.searchsorted(bounds, places, side="right") - 1 for places in repeats[:2])
+    by_file = np.array([not (body.layout.cell or body.layout.wide) for body in bodies])
+    for number in np.unique(own[(own == other) | (by_file[own] & by_file[other])]):
+        body, layout = bodies[number], bodies[number].layout
+        rivals = (own == number) & (by_file[other] if by_file[number] else other == number)
+        readings = np.bincount(cell[bounds[number] : bounds[number + 1]])
+        clashes = np.bincount(cell[repeats.earlier[rivals & repeats.corrects]], minlength=len(readings))
+        mixed = clashes[clashes >= _CLASH_SHARE * readings].sum() >= 2 and (layout.spare or not layout.cell)
+        if mixed or (layout.dividers and (other[rivals] == number).any()):
+            rival = bodies[other[rivals][0]]
+            fix = _telling_apart(layout) if rival is body else f"name it apart from {rival.name}"
+            raise InputError(f"{body.name}: {rivals.sum():,} readings have another's cell and time; {fix}")
+
+
+def _telling_apart(layout: Layout) -> str:
+    spare = layout.dividers or layout.spare + ([] if layout.cell else layout.values)
+    choices = ("column " if len(spare) == 1 else "one of ") + fields.listed(layout.names[n] for n in spare)
+    if named := ",".join(layout.names[n] for n in layout.cell):
+        apart = f"add {choices} to --cell {named} or to --time"
+    else:
+        apart = f"give --cell, from {choices}" if layout.spare or layout.wide else "add a column of cells"
+    return f"{apart}, or give --repeats sum to add them up, or --repeats last to let the last stand"
