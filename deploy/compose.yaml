@@ -14,6 +14,7 @@ services:
     environment:
       STREAMFESN_CONFIG: /etc/streamfesn/streamfesn.toml
       STREAMFESN_BROKER: mqtt://mosquitto:1883
+      STREAMFESN_ALERTMANAGER_URL: http://alertmanager:9093
       STREAMFESN_HTTP_HOSTS: streamfesn # as Prometheus calls it
     ports: ["127.0.0.1:9472:9472"]
     volumes:
@@ -45,6 +46,16 @@ services:
       - ./prometheus/streamfesn.rules.yml:/etc/prometheus/streamfesn.rules.yml:ro
       - prometheus:/prometheus
 
+  alertmanager:
+    <<: *service
+    image: prom/alertmanager:v0.28.1
+    command: # alone, so with no cluster port
+      ["--config.file=/etc/alertmanager/alertmanager.yml", "--storage.path=/alertmanager", "--cluster.listen-address="]
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./alertmanager/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
+
   grafana:
     <<: *service
     image: grafana/grafana:12.1.0
@@ -68,4 +79,5 @@ volumes:
   compiled:
   broker:
   prometheus:
+  alertmanager:
   grafana:

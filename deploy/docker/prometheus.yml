@@ -4,6 +4,11 @@ global:
 rule_files:
   - streamfesn.rules.yml
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
 scrape_configs:
   - job_name: streamfesn
     static_configs:

@@ -135,6 +135,18 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "The daemon recovered from a fault of its own. Its journal has the traceback." }
 
+  - name: Alertmanager restarts, then stays down
+    interval: 1m
+    input_series:
+      - { series: 'streamfesn_alertmanager_up', values: 1x4 0x2 1x4 0x10 }
+    alert_rule_test:
+      - { alertname: StreamfesnAlertsUndelivered, eval_time: 7m }
+      - alertname: StreamfesnAlertsUndelivered
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "Alertmanager does not take the daemon's alerts. /healthz says why." }
+
   - name: a stray bad message, then a bad collector
     interval: 1m
     input_series:

@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: "The daemon recovered from a fault of its own. Its journal has the traceback."
 
+      - alert: StreamfesnAlertsUndelivered
+        expr: streamfesn_alertmanager_up == 0
+        for: 5m # longer than a restart of Alertmanager
+        labels: { severity: critical }
+        annotations:
+          summary: "Alertmanager does not take the daemon's alerts. /healthz says why."
+
       - alert: StreamfesnMessagesRejected
         # Two hours hold a whole hourly burst. One garbled collector in twenty is worth a look.
         expr: >

@@ -11,11 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 
-def _shown(value: object) -> Text:
+def _text(value: object) -> str:
     if isinstance(value, float):
-        return Text(f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}")
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
     text = "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-    return Text(text if text.isprintable() else repr(text))
+    return text if text.isprintable() else repr(text)
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -23,8 +23,15 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     for column in drawn.columns:
         column.overflow = "fold"
     for row in rows:
-        drawn.add_row(*map(_shown, row))
+        drawn.add_row(*(Text(_text(value)) for value in row))
     return drawn
+
+
+def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """A line a row, never folded, for lists that are too long for a `table` and are searched with grep."""
+    texts = [header, *([*map(_text, row)] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
 
 
 def percent(share: float | None) -> str | None:

@@ -19,7 +19,7 @@ def command(
     from streamfesn.engine.engine import Engine
 
     settings = load_settings(file or config)
-    settings.broker.check_files()
+    settings.check_secrets()
     Engine(settings.engine)
     subscriptions = Reader(settings.broker.topics, settings.engine).subscriptions()
     shown = msgspec.to_builtins(settings) | {"subscriptions": subscriptions}

@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from streamfesn.circuits.settings import CircuitSettings
+from streamfesn.daemon.alertmanager.settings import AlertmanagerSettings
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.errors import InputError
@@ -67,7 +68,12 @@ class DaemonSettings(Struct, frozen=True, kw_only=True):
 class Settings(Struct, frozen=True, kw_only=True):
     daemon: DaemonSettings = msgspec.field(default_factory=DaemonSettings)
     broker: BrokerSettings = BrokerSettings()
+    alertmanager: AlertmanagerSettings = AlertmanagerSettings()
     engine: EngineSettings = msgspec.field(default_factory=EngineSettings)
+
+    def check_secrets(self) -> None:
+        self.broker.check_files()
+        self.alertmanager.headers()
 
 
 def _fields(*structs: type[Struct], leave: Iterable[str] = ()) -> dict[str, Any]:
@@ -81,10 +87,16 @@ _STREAM_KEYS = _fields(ForecastSettings, FeedSettings, AlertSettings) | {
     **dict.fromkeys(_STREAM_FILE_KEYS, str),
 }
 _CIRCUIT_KEYS = _fields(CircuitSettings)
-_TOP_KEYS = _fields(DaemonSettings, BrokerSettings) | {"max_circuits": int} | _STREAM_KEYS | _CIRCUIT_KEYS
+_TOP_KEYS = (
+    _fields(DaemonSettings, BrokerSettings, AlertmanagerSettings)
+    | {"max_circuits": int}
+    | _STREAM_KEYS
+    | _CIRCUIT_KEYS
+)
 _CALENDAR_KEYS = ("timezone", "country", "holidays")  # other streams inherit these from the top level
 _PATH_KEYS = ("state_dir", *_STREAM_FILE_KEYS)
-_SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file")  # a path, or a systemd credential's name
+# Each is a path, or a systemd credential's name.
+_SECRET_KEYS = ("password_file", "ca_file", "cert_file", "key_file", "alertmanager_password_file")
 
 
 def load_settings(config: Path | None = None, *, read_files: bool = True, **flags: object) -> Settings:
@@ -114,7 +126,12 @@ def load_settings(config: Path | None = None, *, read_files: bool = True, **flag
     )
     if bad := [name for name in streams if not _STREAM_NAME.fullmatch(name)]:
         raise InputError(f"the stream name {bad[0]!r} must be letters, digits, _ and -")
-    return Settings(daemon=_build(DaemonSettings, top), broker=_build(BrokerSettings, top), engine=engine)
+    return Settings(
+        daemon=_build(DaemonSettings, top),
+        broker=_build(BrokerSettings, top),
+        alertmanager=_build(AlertmanagerSettings, top),
+        engine=engine,
+    )
 
 
 def _read(config: Path) -> dict[str, Any]:

@@ -12,6 +12,14 @@ class Trouble(Struct, frozen=True):
     reason: str | None = None
 
 
+class Forwarding(Struct, frozen=True):
+    """Of alerts, to Alertmanager."""
+
+    up: bool
+    waiting: int  # messages that it has yet to hear of
+    failures: int
+
+
 class Health(Struct, frozen=True, kw_only=True):
     ready: bool = False  # subscribed and warmed up
     problems: list[str] = []  # each in a sentence; none if healthy
@@ -31,6 +39,7 @@ class Health(Struct, frozen=True, kw_only=True):
     sessions_lost: int = 0
     broker_drops: int | None = None
     qos_0_messages: int = 0  # since the daemon started
+    alertmanager: Forwarding | None = None
     engine_failures: int = 0
     store_bytes: int = 0
     free_bytes: int = 0

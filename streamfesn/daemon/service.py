@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 import msgspec
 
 from streamfesn.daemon import logs, memory, systemd
+from streamfesn.daemon.alertmanager.forwarder import Forwarder
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.health import Health
 from streamfesn.daemon.http.server import serving
@@ -46,7 +47,7 @@ def run(read_settings: Callable[[], Settings]) -> None:
         signals = stack.enter_context(closing(Signals()))
         settings = read_settings()
         logs.configure(settings.daemon.log_level)
-        settings.broker.check_files()
+        settings.check_secrets()
         os.umask(0o077)
         folder, view = settings.daemon.folder, View()
         with signals.stopping_at_once(), view.progress.doing("checking the state"):
@@ -64,9 +65,15 @@ def run(read_settings: Callable[[], Settings]) -> None:
             stack.enter_context(closing(worker))
             view.progress.task = "compiling the models"
             warm_up(settings.engine)
+        forwarder = None
+        if settings.alertmanager.alertmanager_url:
+            forwarder = stack.enter_context(
+                closing(Forwarder(settings.alertmanager, worker.ledger, orders.client_id))
+            )
         gc.collect()
         gc.freeze()  # the collector need never again walk the imported modules
-        _Loop(settings, view, url, intake, worker, Outbox(settings, orders.client_id, worker)).run(signals)
+        outbox = Outbox(settings, orders.client_id, worker)
+        _Loop(settings, view, url, intake, worker, outbox, forwarder).run(signals)
 
 
 def _intake_orders(settings: Settings) -> IntakeOrders:
@@ -79,10 +86,18 @@ def _intake_orders(settings: Settings) -> IntakeOrders:
 
 class _Loop:
     def __init__(
-        self, settings: Settings, view: View, url: str, intake: IntakeProcess, worker: Worker, outbox: Outbox
+        self,
+        settings: Settings,
+        view: View,
+        url: str,
+        intake: IntakeProcess,
+        worker: Worker,
+        outbox: Outbox,
+        forwarder: Forwarder | None,
     ) -> None:
         self._folder = settings.daemon.folder
         self._view, self._intake, self._worker, self._outbox = view, intake, worker, outbox
+        self._forwarder = forwarder
         self._has_work = True
         self._disk_trouble: dict[str, str] = {}  # by the write that failed
         self._retry_at = 0.0
@@ -169,6 +184,8 @@ class _Loop:
             self._outbox.resend()
             self._sessions_lost = lost
         self._outbox.record()
+        if self._forwarder:
+            self._forwarder.record(ledger)
         notes = {"url": self._url, "sessions_lost": self._sessions_lost}
         notes |= {"troubles": self._troubles, "broker_drops": self._outbox.broker_drops}
         for key, value in msgspec.to_builtins(notes).items():
@@ -203,6 +220,7 @@ class _Loop:
             report.refused and f"the broker refused a subscription to {', '.join(report.refused)}",
             outbox.is_refused and "the broker refuses what we publish",
             not self._intake.responsive and "intake has stalled",
+            self._forwarder and self._forwarder.trouble,
             *worker.troubles.values(),
         ]
         warnings: list[str | bool | None] = []  # shown, without failing the health check
@@ -227,6 +245,7 @@ class _Loop:
             sessions_lost=max(report.sessions_lost, self._sessions_lost),
             broker_drops=outbox.broker_drops.total,
             qos_0_messages=report.qos_0_messages,
+            alertmanager=self._forwarder.health if self._forwarder else None,
             engine_failures=worker.failures,
             store_bytes=store_bytes,
             free_bytes=shutil.disk_usage(self._folder).free,

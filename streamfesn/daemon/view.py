@@ -47,11 +47,16 @@ class View:
         return replace(health, problems=[stall.text, *health.problems], troubles=[stall, *health.troubles])
 
     @contextmanager
-    def records(self) -> Iterator[Records]:
+    def ledger(self) -> Iterator[Ledger]:
         """On a connection of the reader's own, so the worker does not wait."""
         if self.worker is None:
             raise NotReady
         with closing(Ledger(self.worker.folder, read_only=True)) as ledger:
+            yield ledger
+
+    @contextmanager
+    def records(self) -> Iterator[Records]:
+        with self.ledger() as ledger:
             yield Records(ledger)
 
     @contextmanager

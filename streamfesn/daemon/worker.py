@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from streamfesn.daemon.alert_history import AlertSink, reconcile
 from streamfesn.daemon.backlog import Backlog
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import MqttSink
@@ -55,7 +56,7 @@ class Worker:
         topics = topics or Topics()
         self.lock = threading.Lock()
         self.ledger, self.inbox = Ledger(folder), Inbox(folder)
-        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink(), RecordSink()]
+        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink(), RecordSink(), AlertSink()]
         self.cursor = self.ledger.cursor
         self.failures = 0
         self.troubles: dict[str, str] = {}  # problems in a sentence, by the kind of batch that met them
@@ -78,6 +79,7 @@ class Worker:
             with self._progress.doing("applying the settings"):
                 self.engine.reconfigure(settings)
             self.snapshot()
+        reconcile(self.ledger, self.engine, time.time())
         self.committed_batches = self.engine.batches
 
     def step(self) -> list[Applied] | None:

@@ -15,6 +15,7 @@ from streamfesn.engine.stream import Stream, Taken
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
 from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.standing import standing_alerts
 from streamfesn.traffic.fleet import Forecasts
 from streamfesn.wire.decode import Rejection
 from streamfesn.wire.encode import Bounds
@@ -73,6 +74,12 @@ class Engine:
     def changed_since(self, batch: int) -> list[ForecastsChanged]:
         """For a sink that has fallen behind: every forecast made after `batch`."""
         return [ForecastsChanged(name, stream.changed_since(batch)) for name, stream in self.streams.items()]
+
+    def firing_alerts(self) -> list[AlertChanged]:
+        """For a sink that did not see them fire."""
+        return [
+            _changed(s, alert) for s in self.streams.values() for alert in standing_alerts(s.fleet, s.alerts)
+        ]
 
     def stream(self, name: str | None) -> Stream:
         if (stream := self.streams.get(name or DEFAULT_STREAM)) is None:
@@ -198,7 +205,11 @@ def _reset(stream: Stream, rows: NDArray[np.int64], now: float) -> list[Event]:
 
 
 def _alerts(stream: Stream, alerts: list[Alert]) -> list[Event]:
-    return [AlertChanged(stream.name, alert) for alert in alerts]
+    return [_changed(stream, alert) for alert in alerts]
+
+
+def _changed(stream: Stream, alert: Alert) -> AlertChanged:
+    return AlertChanged(stream.name, alert, stream.fleet.groups_of(alert.cell))
 
 
 def _cleared(stream: Stream, rows: NDArray[np.int64]) -> list[Event]:

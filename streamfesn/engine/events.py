@@ -17,6 +17,7 @@ class AlertChanged(Struct):
 
     stream: str
     alert: Alert
+    groups: list[str] = []  # that its cell lies in, the largest first
 
 
 class ForecastsChanged(Struct):

@@ -15,6 +15,7 @@ from streamfesn.state.table import Column, Table
 from streamfesn.traffic import groups, windows
 from streamfesn.traffic.fleet import Fleet, Learned
 from streamfesn.traffic.history import EVENT, LARGEST, MARKED, NEVER, NEW_FORECAST, OFF
+from streamfesn.traffic.membership import memberships
 from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.settings import ForecastSettings
@@ -46,6 +47,7 @@ class PlannedFleet(Fleet):
             unreviewed=Column(np.bool_),  # its windows have changed since its kept hours came
         )
         self._unreviewed, self._groups_are_due = 0, False
+        self._memberships: dict[str, list[str]] | None = None  # until an alert needs them
         self._index(Plan())
         self.replan(plan or Plan())
 
@@ -67,6 +69,12 @@ class PlannedFleet(Fleet):
         for name in names:
             if (row := self.find(name)) is not None and self.is_group(np.array([row]))[0]:
                 raise InputError(f"{name!r} is a group; change the groups file, and reload")
+
+    def groups_of(self, name: str | None) -> list[str]:
+        """Those that a cell or a group lies in, the largest first."""
+        if self._memberships is None:
+            self._memberships = memberships(self.plan)
+        return self._memberships.get(name or "", [])
 
     def dropped_groups(self) -> NDArray[np.int64]:
         """The rows of groups that the plan no longer has, for their owner to `forget`."""
@@ -202,6 +210,7 @@ class PlannedFleet(Fleet):
 
     def _index(self, plan: Plan) -> None:
         self.plan = plan
+        self._memberships = None
         self._windows = windows.Windows(plan, self.settings.timezone)
         self._groups = groups.Groups(plan, self._history)
         self._board.adjust = self._scale if self._windows.has_events else None

@@ -11,6 +11,7 @@ import yaml
 
 from streamfesn.simulate.circuits import CLASSES, simulated_responses
 from streamfesn.simulate.fleet import simulated_traffic
+from tests.support.alertmanager import Alertmanager
 from tests.support.engine import readings
 from tests.support.live import ROOT, Daemon, Mosquitto, Process, free_port, get, program, wait_for
 
@@ -61,10 +62,14 @@ def stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("monitoring")
     with (
         Mosquitto(folder / "broker", "sys_interval 1") as broker,
-        Daemon(folder / "daemon", broker.url, "capacity = 1000") as daemon,
+        Alertmanager(folder / "alertmanager") as alertmanager,
+        Daemon(
+            folder / "daemon", broker.url, f'capacity = 1000\nalertmanager_url = "{alertmanager.url}"'
+        ) as daemon,
         Prometheus(folder, daemon.http) as prometheus,
     ):
         prometheus.spawn()
+        alertmanager.spawn()
         feed(broker.start(), daemon.start())
         settled = (
             "streamfesn_broker_dropped_total and on () min_over_time(streamfesn_quarantined_messages[3s]) > 0"

@@ -65,5 +65,9 @@ def test_the_containers_variables_are_settings_that_keep_the_state_on_a_volume(m
     settings = load_settings(DEPLOY / "streamfesn.toml")
     assert f"state:{settings.daemon.folder}" in daemon["volumes"]
     assert settings.broker.host in COMPOSE["services"]
-    (job,) = yaml.safe_load((DEPLOY / "docker/prometheus.yml").read_text())["scrape_configs"]
+    prometheus = yaml.safe_load((DEPLOY / "docker/prometheus.yml").read_text())
+    (alertmanager,) = prometheus["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"]
+    assert settings.alertmanager.alertmanager_url == f"http://{alertmanager}"
+    assert alertmanager.partition(":")[0] in COMPOSE["services"]
+    (job,) = prometheus["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"streamfesn:{settings.daemon.http_address[1]}"]}]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from streamfesn.circuits.samples import Trace
+from streamfesn.daemon.http.alerts import alerts
 from streamfesn.daemon.http.cells import CellDetail, Found, Only, Order, Wanted, describe, search
 from streamfesn.daemon.http.records import Filters, page_of
 from streamfesn.daemon.store.records import Search
@@ -109,5 +110,5 @@ def _named(query: Query, key: str, find: Callable[[str], T | None]) -> T:
 
 ENDPOINTS: dict[str, Callable[[View, Query], Any]] = {
     f"/api/{endpoint.__name__}": endpoint
-    for endpoint in (status, ranking, cells, cell, circuit, records, trace)
+    for endpoint in (status, ranking, cells, cell, alerts, circuit, records, trace)
 }

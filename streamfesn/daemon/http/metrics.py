@@ -10,7 +10,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamfesn.daemon.health import Health
+from streamfesn.daemon.health import Forwarding, Health
 from streamfesn.daemon.view import NotReady, View
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.stream import OUTCOMES
@@ -32,7 +32,9 @@ class _Scrape(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from _process.collect()
-        yield from _health(self._view.health)
+        yield from _health(health := self._view.health)
+        if health.alertmanager:
+            yield from _alertmanager(health.alertmanager)
         with suppress(NotReady):
             summary, rankings = self._view.promptly(_figures)
             yield from _messages(summary)
@@ -96,6 +98,12 @@ def _health(health: Health) -> Iterator[Metric]:
     )
     yield _family("store_bytes", "Size of the state folder.", health.store_bytes)
     yield _family("disk_free_bytes", "Free space beside the state folder.", health.free_bytes)
+
+
+def _alertmanager(forwarding: Forwarding) -> Iterator[Metric]:
+    yield _family("alertmanager_up", "1 while Alertmanager takes alerts.", forwarding.up)
+    yield _family("alertmanager_waiting_messages", "Changes that it has yet to hear of.", forwarding.waiting)
+    yield _family("alertmanager_failures_total", "Requests to it that failed.", forwarding.failures)
 
 
 def _messages(summary: Summary) -> Iterator[Metric]:

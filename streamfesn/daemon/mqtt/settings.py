@@ -1,13 +1,12 @@
 """Where the broker is, and how to prove who we are."""
 
-import os
 import ssl
-from pathlib import Path
 from typing import Literal
 from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 
+from streamfesn.daemon.secrets import credential, read_password
 from streamfesn.errors import InputError
 from streamfesn.wire.topics import Topics
 
@@ -68,21 +67,15 @@ class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def password(self) -> str | None:
         """From `password_file`, or else from the systemd credential."""
-        credential = _credential(_PASSWORD_CREDENTIAL)
-        path = _credential(self.password_file) or self.password_file if self.password_file else credential
-        try:
-            return Path(path).read_text("utf-8-sig").rstrip("\n") if path else None
-        except OSError as error:
-            raise InputError(f"`password_file` cannot be read: {error.strerror}") from error
-        except UnicodeError:
-            raise InputError("`password_file` is not UTF-8 text") from None
+        file = self.password_file or credential(_PASSWORD_CREDENTIAL)
+        return read_password("password_file", file) if file else None
 
     def tls_context(self) -> ssl.SSLContext | None:
         """The broker's certificate and name are always verified."""
         if not self.is_tls:
             return None
         ca, cert, key = (
-            name and (_credential(name) or name) for name in (self.ca_file, self.cert_file, self.key_file)
+            name and (credential(name) or name) for name in (self.ca_file, self.cert_file, self.key_file)
         )
         try:
             context = ssl.create_default_context(cafile=ca)
@@ -98,9 +91,3 @@ class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def check_files(self) -> None:
         self.password()
         self.tls_context()
-
-
-def _credential(name: str) -> str | None:
-    """The path of the systemd credential `name`, if the service was given one."""
-    folder = os.environ.get("CREDENTIALS_DIRECTORY")
-    return str(Path(folder, name)) if folder and Path(folder, name).exists() else None

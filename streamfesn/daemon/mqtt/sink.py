@@ -9,8 +9,8 @@ from streamfesn.daemon.sink import Applied
 from streamfesn.daemon.store.ledger import Ledger, Publication
 from streamfesn.engine.engine import StandingForecasts
 from streamfesn.engine.events import AlertChanged, ForecastsCleared, Judged, Labelled
+from streamfesn.wire.alerts import alert_fields
 from streamfesn.wire.decode import Rejection
-from streamfesn.wire.encode import iso
 from streamfesn.wire.forecast_json import as_batch, forecast_payloads
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import Topics
@@ -42,8 +42,7 @@ class MqttSink:
         for event in applied.events:
             match event:
                 case AlertChanged(stream, alert):
-                    fields = msgspec.to_builtins(alert) | {"ts": iso(alert.ts)}
-                    yield Publication(topics.alert(stream, alert.cell), _encode(fields))
+                    yield Publication(topics.alert(stream, alert.cell), _encode(alert_fields(alert)))
                 case ForecastsCleared(stream, cells):
                     yield from (Publication(topics.forecast(stream, c), b"", retain=True) for c in cells)
                 case Judged(circuit, verdict, source):

@@ -1,5 +1,5 @@
-"""The ledger: the batches since the last snapshot, the inbox cursor, the outbox, the quarantine
-and the test records.
+"""The ledger: the batches since the last snapshot, the inbox cursor, the outbox, the quarantine,
+the alerts and the test records.
 
 One transaction covers them all, so a batch has either wholly happened or not at all.
 """
@@ -44,6 +44,13 @@ QUARANTINE = TableSchema(
     },
     indexes=("bytes_so_far",),
 )
+ALERTS = TableSchema(  # see alerts.py
+    "alerts",
+    {"opening": "INTEGER PRIMARY KEY", "stream": _TEXT, "cell": "TEXT", "kind": _TEXT, "in_groups": _TEXT}
+    | {"has_start": _INTEGER, "fired_at": "REAL NOT NULL", "firing": _BLOB}
+    | {"closing": "INTEGER", "resolved_at": "REAL", "resolved": "BLOB"},
+    indexes=("cell, closing", "closing"),
+)
 
 
 class Publication(NamedTuple):
@@ -67,7 +74,7 @@ class Quarantined(NamedTuple):
 
 class Ledger(Database):
     FILE = "ledger.db"
-    TABLES = (META, JOURNAL, OUTBOX, QUARANTINE, *records.TABLES)
+    TABLES = (META, JOURNAL, OUTBOX, QUARANTINE, ALERTS, *records.TABLES)
 
     @property
     def cursor(self) -> Cursor:
