@@ -23,8 +23,8 @@ def standing_alerts(fleet: Fleet, alerts: Alerts) -> Iterator[Alert]:
 
     rows = firing["congestion"]
     judged = rows[(fleet.forecast_origins[rows] >= 0) & ~np.isnan(alerts.capacities(fleet, rows))]
-    outlooks = dict(zip(judged, alerts.outlooks(fleet, judged), strict=True)) if len(judged) else {}
-    for row in rows:
+    outlooks = dict(zip(judged.tolist(), alerts.outlooks(fleet, judged), strict=True)) if len(judged) else {}
+    for row in rows.tolist():
         alert = Alert(names[row], "congestion", "firing", int(origins[row]))
         if (outlook := outlooks.get(row)) is not None:
             alert.probability, alert.capacity = float(outlook["congestion"]), float(outlook["capacity"])
