@@ -180,6 +180,8 @@ def test_a_table_of_numbers_alone_is_traffic_and_no_flag_is_ignored(tmp_path):
         tmp_path, "".join(f"{c}\t{(T + HOUR * n) * 1000}\t{c}00.5\n" for c in (7, 8) for n in range(4))
     )
     assert dry_run(path, "--cell", 1, "--time", 2, "--value", 3) == [700.5, 800.5] * 4
+    with pytest.raises(InputError, match=r"no header.*--cell and --value"):
+        dry_run(path)
     with pytest.raises(InputError, match="--cell"):
         dry_run(path, "--cell", 1, "--circuit", "amp")
 

@@ -57,6 +57,9 @@ EXPORTS = {
     "like Rigol's without times": export("CH1V,CH2V,t0 =-8e-05, tInc = 2e-05,", "0,{v},,"),
     "an index beside the time": export("nr\ttime\tch1", "{n}\t{t:g}\t{v}", "End of data"),
     "like LTspice's": export("time\tV(in)\tV(out)", "{t:.15e}\t1\t{v:e}"),
+    "comments under the names": export("Time,CH1\n# Exported: today\n# Source: bench", "{t:g},{v}"),
+    "the time last": export("Channel A,Time\n(mV),(ms)", "{mv:.0f},{ms:.2f}"),
+    "double spacing": export("Sample Rate: 50 kSa/s\nVolts", "{v}\n"),
     "no header": export("", "{t:g},{v}"),
     "samples under a rate": export("Sample Rate: 50 kSa/s\nVolts", "{v}"),
 }
@@ -105,8 +108,10 @@ def test_times_rounded_coarser_than_the_step_leave_the_samples_alone(tmp_path):
     np.testing.assert_array_equal(waveform.samples, samples)
 
 
-def test_a_lost_sample_stays_lost(tmp_path):
-    (waveform,) = read_waveforms(saved(tmp_path, export("time,CH1", "{t:g},{v}").replace(",0.33\n", ",\n")))
+@pytest.mark.parametrize(("header", "row"), [("time,CH1", "{t:g},{v}"), ("Sample Rate,5e4\nCH1", "{v}")])
+@pytest.mark.parametrize("gap", ["", "NaN"])
+def test_a_lost_sample_stays_lost(header, row, gap, tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, export(header, row).replace("0.33\n", f"{gap}\n")))
     assert np.isnan(waveform.samples).nonzero()[0].tolist() == [2]
 
 
@@ -283,6 +288,7 @@ def test_a_sample_past_the_scopes_range_is_infinite(mark, tmp_path):
     [
         ("{0}\t{1}", "1", {"1", "2"}),
         ("{0:.7e}\t{1}", "1", {"1", "2"}),
+        ("{0}\t{1}\t", "1", {"1", "2"}),
         ("{1}\t{0}", "31", {"1", "2"}),
         ("class {0}\t{1}", "1", {"class 1", "class 2"}),
     ],

@@ -234,7 +234,9 @@ def test_a_waveform_with_a_bad_sample_reaches_the_classifier():
     (response,) = decode("streamfesn/response/a%2Fb", '{"id":7,"samples":[1,NaN,null,1e999]}').circuits
     assert (response.circuit, response.waveform.id, response.waveform.label) == ("a/b", "7", None)
     np.testing.assert_equal(response.waveform.samples, [1, np.nan, np.nan, np.inf])
-    assert decode("streamfesn/label/c", {"id": 7, "label": "NF"}).circuits == [Label("c", "7", "NF", 0)]
+    assert decode("streamfesn/label/c", {"id": 7, "label": "NF"}).circuits == [
+        Label("c", "7", "NF", 0, None, NOW)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -282,7 +284,7 @@ def test_a_refused_response_is_known_by_its_id():
 
 def test_a_label_may_name_a_test_or_be_withdrawn():
     found = decode("streamfesn/label/c", {"id": 7, "label": None, "test": 2}).circuits
-    assert found == [Label("c", "7", None, 0, 2)]
+    assert found == [Label("c", "7", None, 0, 2, NOW)]
     assert refusal("streamfesn/label/c", {"id": 7, "label": "NF", "test": "last"}).kind == "value"
 
 

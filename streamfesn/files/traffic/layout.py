@@ -45,6 +45,11 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     layout.spare += columns.take([n for n in tags if n in columns.free])  # a tag is never a value
     if not layout.values:
         _find_values(columns, layout, options)
+    if header is None and layout.wide and options.value != "*":
+        raise InputError(
+            f"it has no header to say what the columns {columns.choices(layout.values)} hold; "
+            "give --cell and --value by their numbers, or --value '*' for one column a cell"
+        )
     columns.take(layout.values)
     if not layout.wide:
         layout.capacity = next(iter(columns.take(columns.named(headings.CAPACITY)[:1])), None)

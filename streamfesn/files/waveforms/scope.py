@@ -85,7 +85,7 @@ def read_export(grid: Grid, channel: str | None, rate_hz: float | None, skips: S
     if axis is not None and fields.folded(names[axis]).startswith("freq"):
         return export
 
-    ticks = np.flatnonzero(rows).astype(float) if axis is None else block.values[rows, axis]
+    ticks = np.arange(rows.sum(), dtype=float) if axis is None else block.values[rows, axis]
     ticks[~(np.abs(ticks) < 1e19)] = np.nan
     if (stray := first_break(ticks)) is not None:
         line = block.lines[rows][stray]
@@ -144,7 +144,8 @@ def _sample_rows(
         skips.add("Rows skipped as no sample", left.sum(), f"row {block.lines[left.argmax()]}")
     used = probes if axis is None else [axis, *probes]
     refuse_unreadable(block._replace(forms=block.forms[:, used]), inside, [names[k] for k in used])
-    rows: np.ndarray = inside & (timed | sampled | (axis is None and numbers.shape[1] > 1))
+    double_spaced = axis is None and not (sampled[1:] & sampled[:-1]).any()
+    rows: np.ndarray = inside & (timed | sampled | (axis is None and not double_spaced))
     return rows
 
 

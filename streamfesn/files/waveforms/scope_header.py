@@ -32,9 +32,10 @@ def is_channel(name: str) -> bool:
 def names_and_units(above: list[list[str]], columns: list[int]) -> tuple[list[str], list[str]]:
     """Of these columns, from whichever rows hold them. Either may be blank."""
     above, blank = [row for row in above if "".join(row).strip("-")], [""] * len(columns)
-    words = above[-1][0].split() if above and not any(above[-1][1:]) else []
-    if len(words) == len(columns) > 1 and any(map(AXIS, words)):
+    words = above[-1][0].lstrip("#").split() if above and not any(above[-1][1:]) else []
+    if len(words) == len(columns) > 1 and (AXIS(words[0]) or INDEX(words[0])) and ":" not in words[0]:
         return words, blank  # names parted by spaces, over numbers parted by tabs
+    above = [row for row in above if any(row[1:]) or not row[0].startswith("#")]
     rows = [[row[n] for n in columns] for row in reversed(above)]
     channels = slice(len(columns) > 1, None)  # the first of several columns may be the time
 
@@ -47,7 +48,7 @@ def names_and_units(above: list[list[str]], columns: list[int]) -> tuple[list[st
         names = row[channels]
         if not all(names) or holds_units(row):
             return False
-        if all(map(is_channel, names)) or (len(columns) > 1 and AXIS(row[0])):
+        if all(map(is_channel, names)) or (len(columns) > 1 and any(map(AXIS, row))):
             return True
         alone = len(columns) > 1 or sum(map(bool, above[-1 - depth])) == 1  # else it is a setting's value
         nearest = depth == 0 or (depth == 1 and holds_units(rows[0]) and (not row[0] or len(columns) > 2))

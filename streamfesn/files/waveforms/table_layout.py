@@ -10,6 +10,7 @@ import numpy as np
 from streamfesn.errors import InputError
 from streamfesn.files import fields
 from streamfesn.files.headings import Heading
+from streamfesn.files.numbers import Form, spelling_of, value_of
 from streamfesn.files.sources.grids import Grid
 from streamfesn.files.waveforms.samples import first_numbers, numeric_columns
 from streamfesn.files.waveforms.scope_header import AXIS, is_channel, pick_channels, stated_timing
@@ -28,7 +29,7 @@ _NO_SAMPLE = Heading(r"index|unnamed\d*|row|n[or]|lot|batch|date|time|timestamp|
 _SCOPE_COLUMNS = 18  # eight channels, each with its time, and two settings
 _SMOOTH_ROWS, _SMOOTH = 32, 0.5  # a step's spread over the column's: 1.4 for boards, and far less for a trace
 _NUMBERED = re.compile(r"(\D*)(\d+)")
-_OF_PROBE = re.compile(r"(.+)[:._]s(\d+)")
+_OF_PROBE = re.compile(r"(.+)[:._][sS](\d+)")
 
 
 class TableLayout(NamedTuple):
@@ -59,23 +60,25 @@ def table_layout(grid: Grid, channel: str | None = None, label: str | None = Non
     sampled = header and all(re.fullmatch(r"(?i)(.+:)?[sxf]_?\d+", header[n]) for n in numbers[1:])
     if len(numbers) < 2:
         return None
-    values = np.array([[_rough(row[n]) for n in numbers] for row in head[start:] if any(row)])
     narrow = len(numbers) <= _SCOPE_COLUMNS
     if narrow and stated_timing(head, start)[1] and not sampled:
         return None
     if not (label or sampled):
+        seen = numbers if narrow else numbers[:_SCOPE_COLUMNS] + numbers[-1:]
+        values = np.array([[_rough(row[n]) for n in seen] for row in head[start:] if any(row)])
         if narrow and (column > bool(header) or (channel and len(values) > len(numbers))):
             return None
-        if _runs_down(values):
+        if _runs_down(values, len(numbers)):
             return None
         if not header:
             _refuse_unnamed_labels(values, numbers)
-    return _layout(head, header or _counting(1, head[0]), start, channel, label)
+    width = max(n for row in head[start:] for n, field in enumerate(row) if field) + 1
+    return _layout(head, header or _counting(1, range(width)), start, channel, label)
 
 
-def _runs_down(values: np.ndarray) -> bool:
+def _runs_down(values: np.ndarray, width: int) -> bool:
     """Whether the first column rises as a time does, or a few columns are smooth as traces are."""
-    width, axis = values.shape[1], values[np.isfinite(values[:, 0]), 0]
+    axis = values[np.isfinite(values[:, 0]), 0]
     if len(axis) > max(7, width) and (np.diff(axis) >= 0).mean() > 0.95 and len(set(axis)) > len(axis) / 10:
         return bool(axis.max() > axis[0] and len(set(axis)) > 3)
     values = values[np.isfinite(values).all(axis=1)]
@@ -105,10 +108,8 @@ def _counting(first: int, columns: Sized) -> list[str]:
 
 
 def _rough(text: str) -> float:
-    try:
-        return float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return np.nan
+    spelling = spelling_of(text)
+    return value_of(text, spelling) if spelling.form < Form.MISSING else np.nan
 
 
 def _layout(
