@@ -38,10 +38,11 @@ class DriftDetector:
         return bool(detector.drift_detected)
 
     def _suspect(self) -> bool:
-        """A cheap screen: is the recent excess over the usual value enough for a drift at all?"""
+        """A cheap screen: is the recent excess over the usual value enough for a drift, and still growing?"""
         test, split = self._test, max(len(self._errors) - self._test.recent, 1)
         usual = min(sum(self._errors[:split]) / split, sum(self._errors) / len(self._errors))
-        return sum(max(error - usual - test.tolerance, 0) for error in self._errors[split:]) > test.threshold
+        excess = [max(error - usual - test.tolerance, 0) for error in self._errors[split:]]
+        return excess[-1] > 0 and sum(excess) > test.threshold
 
     def state(self) -> State:
         return {"count": self.count, "errors": self._errors}

@@ -3,8 +3,6 @@
 A board is one example: the test that was labelled last. A repaired board is two, faulty and then good.
 """
 
-import unicodedata
-from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from streamfesn.circuits.diagnoser import Diagnoser, Diagnosis
@@ -27,18 +25,6 @@ UNUSABLE: dict[Outcome, str] = {
     "no_samples": "the samples of its test are no longer kept; see `remember`",
     "no_test": "there is no such test",
 }
-
-
-def folded(label: str) -> str:
-    """What `NF`, `nf` and `NF.` have in common."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-
-
-def usual_spelling(label: str, good: str, classes: Iterable[str]) -> str:
-    known, key = [good, *classes], folded(label)
-    if label in known and key != folded(good):
-        return label
-    return next((name for name in known if folded(name) == key), label)
 
 
 def wait(board: Board, label: str | None, at: float) -> Outcome:

@@ -54,6 +54,7 @@ class Test(Struct, array_like=True, gc=False):
     scored: bool = False  # it is in the scores, under its label
     offered: bool = False  # the model has been offered it under its label
     labels: list[Given] = []  # the last stands; earlier ones are there for `unlabel` to return to
+    deliveries: list[tuple[int, str]] = []  # its last labels, each with the packet id that brought it
     part: str | None = None  # of a labelled example of a range
     size: float | None = None
     samples: Samples | None = None  # None where they are no longer kept, or were not read

@@ -17,6 +17,7 @@ from streamfesn.circuits.records import Board, Given, Test, Verdict
 from streamfesn.circuits.samples import packed
 from streamfesn.circuits.scores import FirstTests, Scores
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
+from streamfesn.circuits.spelling import usual_spelling
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
 
@@ -94,7 +95,15 @@ class Station:
             self._labels[self._give(board, test, given, diagnosis)] += 1
         return test.verdict
 
-    def label(self, board: Board, label: str | None, at: float = 0.0, number: int | None = None) -> Outcome:
+    def label(
+        self,
+        board: Board,
+        label: str | None,
+        at: float = 0.0,
+        number: int | None = None,
+        packet_id: int = 0,
+        redelivered: bool = False,
+    ) -> Outcome:
         """Take the truth about a board, or about its test of that `number`. None withdraws it."""
         label = self._admitted(board, label)
         test = board.addressed(label == self.settings.good) if number is None else board.numbered(number)
@@ -105,7 +114,10 @@ class Station:
             outcome = self._label_unrecorded(board, label, at)
         elif label is None:
             outcome = self._withdraw(board, board.tests if number is None else [test], learn=not self.frozen)
+        elif redelivered and any((packet_id, label) in t.deliveries for t in board.tests if t is not test):
+            outcome = "duplicate"  # it came before a retest, and must not go to that one now
         else:
+            test.deliveries = [*test.deliveries[1 - _LABELS_KEPT :], (packet_id, label)]
             outcome = self._give(board, test, Given(label, at))
         self._labels[outcome] += 1
         return outcome
@@ -160,9 +172,7 @@ class Station:
         """The label in its class's spelling. Raises if it would be one class too many."""
         self._adopt(board)
         if label is not None:
-            label = labels.usual_spelling(
-                label, self.settings.good, self.diagnoser.classifier.examples.by_class
-            )
+            label = usual_spelling(label, self.settings.good, self.diagnoser.classifier.examples.by_class)
             self.diagnoser.classifier.require_room_for(label, board.id)
         return label
 
@@ -176,7 +186,7 @@ class Station:
         if board.waiting is None:
             return None
         classifier, good = self.diagnoser.classifier, self.settings.good
-        label = labels.usual_spelling(board.waiting.label, good, classifier.examples.by_class)
+        label = usual_spelling(board.waiting.label, good, classifier.examples.by_class)
         repaired = test.number > 1 and test.verdict.passed and label != good
         return None if repaired or not classifier.has_room_for(label) else board.waiting._replace(label=label)
 

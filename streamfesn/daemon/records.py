@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from streamfesn.circuits.records import Board
 from streamfesn.daemon.sink import Applied
 from streamfesn.daemon.store.ledger import Ledger
-from streamfesn.daemon.store.records import UNLABELLED_AT_ONCE, Records
+from streamfesn.daemon.store.records import UNLABELLED_AT_ONCE, Records, writing
 from streamfesn.engine.batch import Batch, Command, Input
 from streamfesn.engine.events import BoardChanged
 from streamfesn.wire.decode import Label
@@ -16,9 +16,10 @@ from streamfesn.wire.decode import Label
 
 class RecordSink:
     def write(self, ledger: Ledger, applied: Applied) -> None:
-        for event in applied.events:
-            if isinstance(event, BoardChanged):
-                Records(ledger).write(event.circuit, event.board, event.remember)
+        if changes := [event for event in applied.events if isinstance(event, BoardChanged)]:
+            with writing(ledger) as records:
+                for change in changes:
+                    records.write(change.circuit, change.board, change.remember)
 
 
 def attach_boards(batch: Batch, ledger: Ledger, uncommitted: Iterable[Applied] = ()) -> None:

@@ -123,7 +123,9 @@ class Stations(Mapping[str, Station]):
 
     def _label(self, item: Label, board: Board, at: float) -> list[Event]:
         if item.circuit in self:
-            outcome = self[item.circuit].label(board, item.label, at, item.test)
+            outcome = self[item.circuit].label(
+                board, item.label, at, item.test, item.packet_id, item.redelivered
+            )
             trouble = outcome in UNUSABLE and f"the label of {item.id!r} cannot be used: {UNUSABLE[outcome]}"
         else:
             outcome = wait(board, item.label, at)

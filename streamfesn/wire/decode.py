@@ -38,6 +38,8 @@ class Label(Struct, tag=True):
     source: int
     test: int | None = None
     arrival: float = 0.0
+    redelivered: bool = False
+    packet_id: int = 0
 
 
 class Rejection(Struct):
@@ -147,7 +149,9 @@ class Decoder:
         if topic.startswith(self._labels):
             circuit = name_of(unescape(topic.removeprefix(self._labels)), "circuit")
             id, label, test = read_label(message.payload)
-            return Label(circuit, id, label, source, test, message.arrival)
+            return Label(
+                circuit, id, label, source, test, message.arrival, message.redelivered, message.packet_id
+            )
         if f"{topic}/" in (self._responses, self._labels):
             raise RefusedError("topic", f"the topic lacks a circuit's name: use {topic}/<circuit>")
         if self._topics.is_output(topic):

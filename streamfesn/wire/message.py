@@ -14,3 +14,4 @@ class Message(Struct, array_like=True, gc=False):
     redelivered: bool = False  # the broker says that it may have sent it before
     response_topic: str | None = None  # MQTT 5's, of a sender that waits for the answer
     correlation: bytes | None = None
+    packet_id: int = 0  # which a redelivery keeps

@@ -152,6 +152,15 @@ def test_captures_that_the_broker_redelivers_are_no_new_tests():
     assert respond(station, board, BOARD).test == 4
 
 
+def test_a_label_that_the_broker_redelivers_does_not_go_to_a_later_test():
+    board = after(station := trained(), REPAIRED)
+    station.label(board, "NF", packet_id=7)
+    respond(station, board, BOARD)
+    assert station.label(board, "NF", packet_id=7, redelivered=True) == "duplicate"
+    assert station.label(board, "new", packet_id=9, redelivered=True) == "learned"
+    assert [test.label for test in board.tests] == ["NF", "new"]
+
+
 def test_the_same_capture_is_a_new_test_once_its_fate_has_changed():
     station, board = Station(CircuitSettings()), Board("b")
     assert not respond(station, board, REPAIRED).passed

@@ -9,11 +9,12 @@ import tarfile
 from contextlib import closing
 from itertools import count
 
+import msgspec
 import pytest
 
 from streamfesn.daemon import control
 from streamfesn.daemon.config import load_settings
-from streamfesn.daemon.store import migrations
+from streamfesn.daemon.store import journal, migrations
 from streamfesn.daemon.store.backup import back_up, restore
 from streamfesn.daemon.store.folder import check, prepare
 from streamfesn.daemon.worker import Worker
@@ -40,6 +41,9 @@ def test_every_row_is_carried_over_and_numbers_go_on(old):
     assert all(before[table] for table in ("inbox", "journal", "outbox", "quarantine"))
     prepare(old)
     after = stored_rows(old)
+    for rows in (before, after):  # a batch gains the boards that it names
+        batches = [msgspec.to_builtins(journal.decode(body), enc_hook=bytes) for _, body in rows["journal"]]
+        rows["journal"] = [batch | {"boards": None} for batch in batches]
     assert {table: after[table] for table in before} == before
     assert check(old) == 2
     assert len([*old.glob("snapshot-*")]) == 1

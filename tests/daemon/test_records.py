@@ -172,7 +172,7 @@ def test_past_their_bounds_the_oldest_records_and_samples_go(worker, monkeypatch
     monkeypatch.setattr(records, "MOST_RECORDS", 20)
     monkeypatch.setitem(records.MOST_SAMPLE_BYTES, "failed_samples", 0)
     work(worker, [response(f"g{i}", GOOD) for i in range(20)])
-    assert (len(recorded(worker)), worker.ledger.get("failed_samples")) == (20, 0)
+    assert (len(recorded(worker)), worker.ledger.get("sample_bytes")["failed_samples"]) == (20, 0)
     monkeypatch.setitem(records.MOST_SAMPLE_BYTES, "failed_samples", 10_000)
     work(worker, [response(f"f{i}", row) for i, row in enumerate(FAULTY)])
     kept = api.records(view_of(worker), {"circuit": "amp", "count": "100"})["records"]

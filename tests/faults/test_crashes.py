@@ -65,6 +65,8 @@ def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, daemon
     assert_as_undisturbed(broker, daemon, readings)
     daemon.await_metric("circuit_examples", len(boards))
     assert daemon.metric("circuit_examples") == daemon.metric("verdicts_total") == len(boards)
+    records = daemon.cli("results", "amp").stdout.splitlines()[1:]
+    assert [record.split(",")[:2] for record in records] == [[board["id"], "1"] for board in boards]
 
 
 @pytest.mark.timeout(3600)

@@ -87,10 +87,10 @@ class Intake(Connection):
 
     def on_message(self, message: MQTTMessage) -> None:
         payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too large
-        reply = (getattr(message.properties, key, None) for key in ("ResponseTopic", "CorrelationData"))
-        self._messages.append(
-            Message(message.topic, payload, time.time(), message.retain, None, bool(message.dup), *reply)
-        )
+        kept = Message(message.topic, payload, time.time(), message.retain, None, bool(message.dup))
+        kept.response_topic = getattr(message.properties, "ResponseTopic", None)
+        kept.correlation, kept.packet_id = getattr(message.properties, "CorrelationData", None), message.mid
+        self._messages.append(kept)
         self._bytes += len(payload)
         if message.qos:
             self._packet_ids.append(message.mid)

@@ -19,7 +19,7 @@ from streamfesn.daemon.sink import Applied
 from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import JOURNAL, Ledger
-from streamfesn.daemon.store.records import Records
+from streamfesn.daemon.store.records import writing
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stations import Stations
@@ -80,9 +80,10 @@ def _make_records(state: State, ledger: Ledger) -> None:
     """Record the boards that the stations held, then the journal's, whose batches gain their boards."""
     stations = Stations(msgspec.convert(state["settings"], EngineSettings))
     stations.restore(_stations_from_format_1(state["stations"]))
-    for circuit, old in state["stations"].items():
-        for board in boards_from_format_1(old):
-            Records(ledger).write(circuit, board, stations.settings_of(circuit).remember)
+    with writing(ledger) as records:
+        for circuit, old in state["stations"].items():
+            for board in boards_from_format_1(old):
+                records.write(circuit, board, stations.settings_of(circuit).remember)
     for row, body in list(ledger.select(JOURNAL, "ORDER BY id")):
         batch = journal.decode(body)
         attach_boards(batch, ledger)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ from streamfesn.circuits.records import Board, Given, Samples, Test
 from streamfesn.daemon.store.database import Database
 from streamfesn.daemon.store.schema import TableSchema
 
-MOST_RECORDS = 2_000_000  # of all circuits together: a year of a board each 15 seconds, in 0.6 GB
+MOST_RECORDS = 2_000_000  # of all circuits together: a year of a board each 15 seconds, in 0.7 GB
 MOST_WAITING = 100_000  # labels
 UNLABELLED_AT_ONCE = 200  # labels that one command withdraws
 _LAST_TESTS = 8  # of a board, among which a redelivered response is looked for
@@ -73,8 +74,6 @@ _CONDITIONS = (  # one for each field
 
 
 class Records:
-    """Write only within the ledger's transaction, so that a batch and its records are one."""
-
     def __init__(self, ledger: Database) -> None:
         self._ledger = ledger
 
@@ -121,9 +120,35 @@ class Records:
         )
         return self._ledger.execute(f"{query} LIMIT ?4", circuit, since, until, limit).fetchall()
 
+    def _records(self, clauses: str, *parameters: object) -> Iterator[Record]:
+        for row, *_, meta, _, _, _, body in self._ledger.select(RECORDS, clauses, *parameters):
+            test = _tests.decode(body)
+            test.verdict.meta = meta
+            yield Record(row, test)
+
+
+@contextmanager
+def writing(ledger: Database) -> Iterator["RecordWriter"]:
+    """Within the ledger's transaction, so that a batch and its records are one."""
+    writer = RecordWriter(ledger)
+    yield writer
+    ledger.put("sample_bytes", writer.sample_bytes)
+
+
+class RecordWriter:
+    def __init__(self, ledger: Database) -> None:
+        self.sample_bytes: dict[str, int] = ledger.get("sample_bytes", dict.fromkeys(MOST_SAMPLE_BYTES, 0))
+        self._execute = ledger.execute
+        # A disk that others have filled stops the growth, and takes no more than that.
+        share = shutil.disk_usage(ledger.path).free / _DISK_SHARE
+        self._room = {
+            table: min(most, max(share, self.sample_bytes[table]))
+            for table, most in MOST_SAMPLE_BYTES.items()
+        }
+
     def write(self, circuit: str, board: Board, remember: int) -> None:
         """Add or replace the board's tests. The circuit keeps the samples of `remember` passed tests."""
-        execute = self._ledger.execute
+        execute = self._execute
         for test in board.tests:
             said, (truth, labelled) = test.verdict, test.labels[-1] if test.labels else (None, None)
             body = _encode(replace(test, verdict=replace(said, meta=None), samples=None))
@@ -135,48 +160,38 @@ class Records:
             row = execute(f"INSERT INTO records VALUES (NULL{', ?' * len(values)})", *values).lastrowid or 0
             if row > MOST_RECORDS:
                 execute("DELETE FROM records WHERE id <= ?", row - MOST_RECORDS)
-                for table in (FAILED_SAMPLES, PASSED_SAMPLES):
-                    self._account(table, -self._drop(table, "id <= ?", row - MOST_RECORDS))
+                for table in MOST_SAMPLE_BYTES:
+                    self._drop(table, "id <= ?", row - MOST_RECORDS)
             if test.samples:
                 self._keep(circuit, Record(row, test), remember)
         execute("DELETE FROM waiting_labels WHERE circuit = ? AND board = ?", circuit, board.id)
         if board.waiting:
-            added = execute(
-                "INSERT INTO waiting_labels VALUES (NULL, ?, ?, ?, ?)", circuit, board.id, *board.waiting
-            )
-            execute("DELETE FROM waiting_labels WHERE id <= ?", (added.lastrowid or 0) - MOST_WAITING)
-
-    def _records(self, clauses: str, *parameters: object) -> Iterator[Record]:
-        for row, *_, meta, _, _, _, body in self._ledger.select(RECORDS, clauses, *parameters):
-            test = _tests.decode(body)
-            test.verdict.meta = meta
-            yield Record(row, test)
+            insert = "INSERT INTO waiting_labels VALUES (NULL, ?, ?, ?, ?)"
+            row = execute(insert, circuit, board.id, *board.waiting).lastrowid or 0
+            execute("DELETE FROM waiting_labels WHERE id <= ?", row - MOST_WAITING)
 
     def _keep(self, circuit: str, record: Record, remember: int) -> None:
-        execute, table, body = self._ledger.execute, _samples_table(record.test), _encode(record.test.samples)
-        growth = len(body)
-        if table is PASSED_SAMPLES:
+        table, body = _samples_table(record.test).name, _encode(record.test.samples)
+        if record.test.verdict.passed:
             query = "SELECT ifnull(max(ordinal), 0) + 1 FROM passed_samples WHERE circuit = ?"
-            (ordinal,) = execute(query, circuit).fetchone()
-            execute("INSERT INTO passed_samples VALUES (?, ?, ?, ?)", record.row, circuit, ordinal, body)
-            growth -= self._drop(table, "circuit = ? AND ordinal <= ?", circuit, ordinal - remember)
+            (ordinal,) = self._execute(query, circuit).fetchone()
+            self._execute(
+                "INSERT INTO passed_samples VALUES (?, ?, ?, ?)", record.row, circuit, ordinal, body
+            )
+            self._drop(table, "circuit = ? AND ordinal <= ?", circuit, ordinal - remember)
         else:
-            execute("INSERT INTO failed_samples VALUES (?, ?)", record.row, body)
-        # A disk that others have filled stops the growth, and takes no more than that.
-        room = min(MOST_SAMPLE_BYTES[table.name], shutil.disk_usage(self._ledger.path).free / _DISK_SHARE)
-        held = self._ledger.get(table.name, 0)
-        while growth > 0 and held + growth > room:
-            growth -= self._drop(table, f"id = (SELECT min(id) FROM {table.name})") or growth
-        self._account(table, growth)
+            self._execute("INSERT INTO failed_samples VALUES (?, ?)", record.row, body)
+        self.sample_bytes[table] += len(body)
+        while self.sample_bytes[table] > self._room[table]:
+            if not self._drop(table, f"id = (SELECT min(id) FROM {table})"):
+                self.sample_bytes[table] = 0  # a salvage has left rows out
 
-    def _drop(self, table: TableSchema, condition: str, *parameters: object) -> int:
-        """Returns the bytes freed."""
-        query = f"DELETE FROM {table.name} WHERE {condition} RETURNING length(body)"
-        return sum(size for (size,) in self._ledger.execute(query, *parameters))
-
-    def _account(self, table: TableSchema, growth: int) -> None:
-        if growth:
-            self._ledger.put(table.name, self._ledger.get(table.name, 0) + growth)
+    def _drop(self, table: str, condition: str, *parameters: object) -> bool:
+        query = f"SELECT total(length(body)) FROM {table} WHERE {condition}"
+        if freed := int(self._execute(query, *parameters).fetchone()[0]):
+            self._execute(f"DELETE FROM {table} WHERE {condition}", *parameters)
+            self.sample_bytes[table] -= freed
+        return bool(freed)
 
 
 def _samples_table(test: Test) -> TableSchema:

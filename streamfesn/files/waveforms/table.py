@@ -1,12 +1,12 @@
 """Tables with a waveform or a feature vector in each row."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from streamfesn.circuits.spelling import label_key
 from streamfesn.errors import InputError
 from streamfesn.files import fields
 from streamfesn.files.numbers import Form
@@ -81,7 +81,7 @@ def _one_spelling(labels: Sequence[str], skips: Skips) -> list[str]:
     usual: dict[str, str] = {}
     spelt = {}
     for label, count in Counter(labels).most_common():
-        spelt[label] = usual.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        spelt[label] = usual.setdefault(label_key(label), label)
         if spelt[label] != label:
             skips.add("Labels read in their usual spelling", count, f"{label!r} as {spelt[label]!r}")
     return [spelt[label] for label in labels]
