@@ -73,6 +73,10 @@ def command(
     bench = Bench(_share("gain", gain), _share("offset", offset), _share("hum", hum), noise, snr)
 
     circuit = Netlist(path)
+    if circuit.milliohms:
+        typer.echo(
+            f"M is milli in SPICE; write Meg if these are megohms: {', '.join(circuit.milliohms)}", err=True
+        )
     tolerances = parse_tolerances(tolerance or [], circuit)
     proposal, proposed = proposed_faults(circuit, tolerances), not (faults or fault)
     if propose:

@@ -56,6 +56,7 @@ def taus(boards):
         [STEP, ".param big=1k", "R1 in out {big} ; a comment", "c1 out", "* between", "+ 0 1uF $ too", TRAN],
         [STEP, R, C, ".control", "quit", ".endc", TRAN, ".print tran v(out)", ".ac dec 10 1 1k"],
         ["Vs in 0 1", R, C, ".tran 0.1m 5m uic"],
+        ["Vs in 0 1", R, C, ".control", "tran 0.1m 5m uic", "plot v(out)", ".endc"],
         ["Vs in 0 1", R, C, ".tran 0.1m", "+ 5m", "+ UIC"],
         [STEP, R, C, ".param stop=5m", ".tran {stop / 50} {stop} ; fifty steps"],
         [STEP, R, C, ".tran 100usec 5msec"],
@@ -66,6 +67,7 @@ def taus(boards):
         [STEP, ".param r=2k5", "R1 in out R={r}", "C1 out 0 0,4u", TRAN],
         [STEP, "R1 in out 2M5", "C1 out 0 400pF", TRAN],
         [STEP, R, "C1 out 0 1µ", TRAN],
+        [STEP, "R1 in out 1k 1% 1/4W", "C1 out 0 1uF/16V", TRAN],
         [STEP, R, "C1 out 0 1μF", TRAN],
         [f"{STEP} Rser=600", "R§1 in out 400 tol=1 pwr=0.1", 'C1 out 0 1u V=16 Rser=0 mfg="A B"', TRAN],
         [STEP, "L1 in b 0.5 m=2", "R1 b 0 250", "E1 out 0 VALUE={if(v(b) > 2, 0, v(b))}", TRAN],
@@ -166,6 +168,16 @@ def test_a_fault_gives_what_editing_the_netlist_gives(tmp_path, fault, old, new)
     assert np.abs(response(sound, fault) - response(sound)).max() > 0.02
 
 
+def test_a_fault_gives_a_value_to_a_parameter_that_one_subcircuits_model_lacks(netlist_of):
+    diode = [".subckt drop a k", "D1 a k dd", ".model dd D(is=1n n=0.01)", ".ends"]
+    netlist = netlist_of("Vs in 0 10", *diode, "X1 in mid drop", "X2 mid out drop", "R1 out 0 1k", TRAN)
+    assert response(netlist, "X1.dd.rs=1k") == pytest.approx(5, abs=0.02)
+
+
+def test_a_resistor_of_capital_m_is_pointed_out(netlist_of):
+    assert netlist_of(STEP, "R1 in out 1M", "R2 in out 1Meg", "R3 in out 1m", C).milliohms == ["R1"]
+
+
 def test_an_open_inductor_passes_no_direct_current(netlist_of):
     netlist = netlist_of("Vs in 0 3V3", "L1 in out 1m Rser=100", "R1 out 0 1k", TRAN)
     assert response(netlist) == pytest.approx(3)
@@ -218,6 +230,8 @@ def test_a_bad_fault_is_refused_with_its_cause(netlist_of, lines, cause):
     [
         ("X1 a b missing_part", "unknown subckt: x1 a b missing_part"),
         ("R2 a 0 10 k", r"rc.cir line 4: r2 a 0 10 k unknown parameter \(k\)"),
+        ("R2 a 0 10 000", "rc.cir line 4: .*two values"),
+        ("V2 a 0 SINE(0 1 1k 0 0 0 3)", "rc.cir line 4: .*cycles"),
         ("R2 a 0 {nowhere}", "rc.cir line 4: Undefined parameter"),
         (".step param r 1 2 1", "rc.cir line 4: .step"),
         (".tran 1u {nowhere}", "rc.cir line 4: Undefined parameter"),

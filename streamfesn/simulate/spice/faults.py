@@ -49,7 +49,7 @@ def parse_faults(lines: Iterable[str], netlist: Netlist) -> dict[str, Fault]:
                 continue
             value = netlist.value(part)
             ends = [_ratio(value, end) for end in written.split("..", 1)]
-            if len(ends) > 1 and (fault.ranged or min(ends) <= 1 <= max(ends)):
+            if len(ends) > 1 and (fault.ranged or not value.nominal or min(ends) <= 1 <= max(ends)):
                 raise InputError(f"the fault {name!r} may have one range, on one side of the nominal value")
             fault.ratios[value] = min(ends), max(ends)
     return faults
@@ -81,8 +81,8 @@ def parse_tolerances(texts: Iterable[str], netlist: Netlist) -> dict[Value, floa
             raise InputError(f"a tolerance is under 100% and written like R=1% or C2=5%, unlike {text!r}")
         if name in _TOLERANCES or name in map(_kind, netlist.parts):
             kinds[name] = share
-        else:
-            single[netlist.value(name)] = share
+        elif (value := netlist.value(name)).nominal:
+            single[value] = share
     return {part: kinds[_kind(name)] for name, part in netlist.parts.items() if _kind(name) in kinds} | single
 
 
@@ -93,6 +93,8 @@ def _kind(part: str) -> str:
 
 def _ratio(value: Value, written: str) -> float:
     text = written.lower()
+    if not value.nominal and (text.endswith("%") or text.startswith("x")):
+        raise InputError(f"{value.name} is 0 in the netlist, so its fault needs a plain number")
     if text.endswith("%") and text[0] in "+-":
         ratio = 1 + spice_number(text[:-1]) / 100
     elif text.startswith("x"):
@@ -100,7 +102,7 @@ def _ratio(value: Value, written: str) -> float:
     else:
         is_resistor = value.command.startswith("alter r")  # whose 1M, in a list of faults, is no milliohm
         ratio = spice_number(written.replace("M", "meg") if is_resistor and "eg" not in text else text)
-        ratio /= value.nominal
+        ratio /= value.nominal or 1
     if not 0 < ratio < float("inf"):
         raise InputError(f"{value.name}={written} leaves no positive value; write open or short")
     return ratio

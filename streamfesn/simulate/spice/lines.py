@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ _INCLUDE = re.compile(r"""\.(inc\w*|lib)\s+(?:"(.+)"|'(.+)'|(.+?))(?:\s+(\w+))?"
 _OUTPUTS = re.compile(r"\.(ac|dc|op|noise|tf|print|plot|probe|save|meas\w*|four|wave|backanno)\b.*")
 _WORD = re.compile(r"(?:\{[^}]*\}|'[^']*'|\S)+")
 _RATINGS = re.compile(r'\s(?:v|irms|ipk|pwr|tol|mfg|pn|type)\s*=\s*(?:"[^"]*"|\S+)', re.IGNORECASE)
+_BARE_RATINGS = re.compile(r"[\s/_]+[\d./]+k?[vw%](?=\s|$)", re.IGNORECASE)  # as in 1u 16V
+_MISREAD = {  # by ngspice, without a word
+    r"[rcl]\S* \S+ \S+ [\d.]\S*\s+[\d.]": "the part has two values",
+    r"[vi].*\bsine?\s*\((\s*[^\s,()]+[\s,]){6}\s*[^\s)0]": "ngspice cannot end a sine after some cycles",
+}
 _PARASITIC = re.compile(r"\s(rser|lser|rpar|cpar)\s*=\s*(\{[^}]*\}|\S+)", re.IGNORECASE)
 
 
@@ -54,7 +60,11 @@ def read_netlist(path: Path) -> list[Line]:
     is_part = len(first) > 3 and first[0][0].isalpha() and {*first[1:3]} <= nodes
     if is_part or (first and first[0].startswith(".") and first[0] != ".title"):  # it has no title
         lines = list(_included(path, _joined(path, [title, *rest]), (path.resolve(),)))
-    return [line._replace(text=_respelt(line.text)) for line in lines]
+    lines = [line._replace(text=_respelt(line.text)) for line in lines]
+    for line, (pattern, cause) in product(lines, _MISREAD.items()):
+        if re.match(pattern, line.text, re.IGNORECASE):
+            raise InputError(f"{line.place}: {line.text[:100]}: {cause}")
+    return lines
 
 
 def with_parasitics(line: Line) -> list[Line]:
@@ -91,6 +101,8 @@ def _included(path: Path, lines: list[Line], parents: tuple[Path, ...]) -> Itera
             return
         if in_script or card == ".control":
             in_script = card != ".endc"
+            if card == "tran" and not any(other.words[0] == ".tran" for other in lines):
+                yield line._replace(text=f".{line.text}")
         elif match := _INCLUDE.fullmatch(line.text):
             yield from _library(path, line, match, parents)
         elif card != ".title" and not _OUTPUTS.fullmatch(card):
@@ -123,6 +135,7 @@ def _respelt(text: str) -> str:
     kind, words = text[0].lower(), text.split(None, 3)
     if kind in "rclvi" and len(words) == 4:
         value = _RATINGS.sub("", re.sub(r"^(\d+),(\d)", r"\1.\2", words[3]))
+        value = _BARE_RATINGS.sub("", value) if kind in "rcl" else value
         value = re.sub(r"^(\d+)M(\d)", r"\1meg\2", value) if kind == "r" else value  # 4M7 is no milliohm
         name = re.sub(r"[^\w]", "_", words[0], flags=re.ASCII) if kind in "rcl" else words[0]
         return " ".join([name, *words[1:3], _with_points(value)])

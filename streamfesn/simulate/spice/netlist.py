@@ -30,7 +30,7 @@ class Value(NamedTuple):
     name: str  # as a fault list writes it
     nominal: float
     command: str  # sets it, given the number
-    unit: float = 1.0  # what the command takes for the nominal value
+    unit: float = 1.0  # what the command takes for the nominal value; 1 if that is 0
 
     def set_to(self, ratio: float) -> str:
         return f"{self.command} = {ratio * self.unit:.12e}"
@@ -55,6 +55,8 @@ class Netlist:
         listed = [row.split() for row in re.findall(r"^ *\d+ : (\w.*)", run.printed, re.MULTILINE)[1:]]
         if not listed:
             raise InputError(f"ngspice cannot read {path.name}: {run.complaint or 'it holds no circuit'}")
+        models = re.findall(r"^ *\d+ : \.model ([\w.:]+) ", run.printed, re.MULTILINE)
+        self._models = {model.replace(":", "."): model for model in models}
         self._params = set(re.findall(r"---> (\w+) =", run.printed))
         solved = ngspice.run(self._deck({}), ["tran 1p 2p uic", ngspice.KEEP])
         if not solved.plots:
@@ -70,26 +72,32 @@ class Netlist:
         self.parts = self._parts()
         self._read_tran(next((line for line in reversed(lines) if line.words[0] == ".tran"), Line(".tran")))
 
+    @property
+    def milliohms(self) -> list[str]:
+        """The resistors written like `1M`, whose author may have meant a megohm."""
+        found = (re.match(r"([rR]\w*) \S+ \S+ [\d.]+M(?![eE][gG])", line.text) for line in self._lines)
+        return [match[1] for match in found if match and match[1].lower() in self.parts]
+
     def value(self, written: str) -> Value:
         """`R1`, `X1.R1`, a `.param` (in braces, if a part has its name), `MODEL.PARAMETER` or a supply."""
         name = written.lower().strip("{}")
-        model, _, parameter = name.partition(".")
+        model, _, parameter = name.rpartition(".")
         if written.lower() in self.parts:
             return self.parts[name]
         if name in self._params:
             command, (nominal,) = f"alterparam {name}", self._evaluated([name])
         elif name in self._devices and (device := self._devices[name][0])[0] in "vi":
             command, (nominal,) = f"alter {device} dc", self._asked([f"@{device}[dc]"])
-        elif _PLAIN.fullmatch(name) and [".model", model] in (line.words[:2] for line in self._lines):
+        elif _PLAIN.fullmatch(name) and (model := self._models.get(model, "")):
             command, (nominal,) = f"altermod {model} {parameter}", self._asked([f"@{model}[{parameter}]"])
         else:
             nominal = None
         if nominal is None:
             known = ", ".join([part.upper() for part in self.parts if "." not in part][:50])
             raise InputError(f"{self.path.name} has no part or parameter {written!r} to vary; it has {known}")
-        if not nominal:
-            raise InputError(f"{written} is 0 in {self.path.name}, so it cannot be varied: give it a value")
-        return Value(written.upper(), nominal, command, nominal)
+        if not nominal and command.endswith(" dc"):
+            raise InputError(f"{written} is no steady supply; give its level as a .param, and vary that")
+        return Value(written.upper(), nominal, command, nominal or 1.0)
 
     def breakable(self, written: str) -> str:
         """The name of a part that may be open or shorted."""
