@@ -29,7 +29,7 @@ def as_a_scope_saves_it(path, board):
     return path
 
 
-def ask(broker, topic, payload, response_topic="streamfesn/reply/desk"):
+def ask(broker, topic, payload, response_topic="streamfesn/reply/desk", answered=True):
     """As any MQTT 5 client would."""
     heard, client = [], mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
     properties = Properties(PacketTypes.PUBLISH)
@@ -37,9 +37,11 @@ def ask(broker, topic, payload, response_topic="streamfesn/reply/desk"):
     client.on_message = lambda _c, _u, message: heard.append(message)
     client.connect("127.0.0.1", broker.port)
     client.subscribe(response_topic, 1)
-    client.publish(topic, json.dumps(payload), 1, properties=properties)
-    wait_for(lambda: client.loop(0.05) or heard, "an answer")
+    sent = client.publish(topic, json.dumps(payload), 1, properties=properties)
+    wait_for(lambda: client.loop(0.05) or (heard if answered else sent.is_published()), "an answer")
     client.disconnect()
+    if not answered:
+        return None
     assert heard[0].properties.CorrelationData == b"\xff\x00 42"
     return json.loads(heard[0].payload)
 
@@ -106,3 +108,20 @@ def test_a_line_from_its_netlist_to_its_records_and_a_second_station(tmp_path, b
     assert refused.returncode == 2 and "refused" in refused.stderr
     assert run("unlabel", "amp", "--since", rows[1]["ts"], "--state-dir", daemon.state).startswith("done: 1 ")
     assert daemon.metric("circuit_examples") == 150
+
+
+def test_a_reply_that_the_broker_denies_holds_nothing_up(tmp_path):
+    (tmp_path / "acl").write_text("topic readwrite streamfesn/#\n")
+    (tmp_path / "board.csv").write_text("id,s0,s1,s2\nSN1,1,2,3\n")
+    with (
+        Mosquitto(tmp_path / "broker", f"acl_file {tmp_path / 'acl'}") as broker,
+        Daemon(tmp_path / "daemon", broker.url) as daemon,
+    ):
+        broker.start(), daemon.start()
+        ask(broker, "streamfesn/response/amp", {"id": 1, "samples": [1, 2, 3]}, "elsewhere", answered=False)
+        wait_for(lambda: "refused a reply" in daemon.log, "the denial to be logged")
+        flags = ["--circuit", "amp", "--broker", broker.url, "--protocol", "3.1.1"]
+        tested = cli("test", tmp_path / "board.csv", *flags)
+        assert (tested.returncode, json.loads(tested.stdout)["verdict"]) == (1, "untrained")
+        wait_for(lambda: daemon.metric("outbox_messages") == 0, "an empty outbox")
+        assert daemon.get("/healthz")[0] == 200
