@@ -87,16 +87,19 @@ def error_tables(status: dict[str, Any]) -> Group:
     ]
     circuits = [
         (
-            name + " (frozen)" * circuit["frozen"],
+            name + " (frozen)" * circuit["frozen"] + " (no good class)" * circuit["stats"]["lacks_good"],
             sum(circuit["stats"]["verdicts"].values()),
             circuit["stats"]["classes"],
-            *(percent(circuit["stats"][rate]) for rate in ("error", "escape_rate", "false_reject_rate")),
+            *(
+                percent(circuit["stats"][rate])
+                for rate in ("first_pass_yield", "error", "escape_rate", "false_reject_rate")
+            ),
         )
         for name, circuit in status["circuits"].items()
     ]
     header: tuple[str, ...] = ("stream", "cells", "heard", "readings", "error / naive", "coverage", "alerts")
     tables = [table("Forecast error", header, streams)]
     if circuits:
-        header = ("circuit", "responses", "classes", "error", "escapes", "false rejects")
+        header = ("circuit", "responses", "classes", "yield", "error", "escapes", "false rejects")
         tables.append(table("Classification error", header, circuits))
     return Group(*tables)
