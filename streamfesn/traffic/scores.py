@@ -36,7 +36,7 @@ _ENDED = np.dtype([("row", "i8"), ("origin", "i8"), ("hour", "i8")])  # in hours
 
 
 class Audits(NamedTuple):
-    """Audited forecasts whose hours have all passed, of cells that were no longer young."""
+    """Audited forecasts whose hours have all passed, of cells that had seen a week when they were made."""
 
     ended: Array
     forecasts: Array
@@ -190,7 +190,7 @@ def _post(
             continue
         standing[row] = new.ts
         _copy(forecasts[i], newest[row])
-        if ahead > horizon and cell.readings > _YOUNG + horizon:
+        if ahead > horizon and cell.readings > WEEK + horizon:
             ended[count].row, ended[count].origin, ended[count].hour = row, cell.audited, new.hour
             _copy(audited[row], ended_forecasts[count])
             count += 1

@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from streamfesn.compiled import Array, step
+from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT
 
 CENTRE, BELOW, ABOVE = range(3)
@@ -16,7 +17,7 @@ SHORTEST_QUIET = 2  # hours
 
 _SOFTNESS = 0.3  # reaches: hours within about this of the highest are its rivals, and lift the peak
 _OUTER = 0.185  # the weight of each end of a 90% interval in the mean (Pearson and Tukey)
-_CANCELLING = 0.17  # errors partly cancel: n hours' reach shrinks by n to this power, where 0.5 is freely
+_CANCELLING = 0.17  # up to a day, n hours' reach shrinks by n to this power; free errors would give 0.5
 _HAZARD = 0.03  # of an hour one reach under a limit. Bursts make it fall only with the distance squared
 _SHARED = 0.4  # of an hour's reach is taken from the other hours': a burst is no smaller at night
 _LEAST_REACH = 1e-3  # of the centre
@@ -67,7 +68,7 @@ def total_of(course: Array, hours: int) -> tuple[float, float]:
         middle += course[CENTRE, h] ** 2
         low += (course[CENTRE, h] - course[BELOW, h]) ** 2
         high += (course[CENTRE, h] + course[ABOVE, h]) ** 2
-    reach = (np.sqrt(high) - np.sqrt(low)) / 2 / hours**_CANCELLING
+    reach = (np.sqrt(high) - np.sqrt(low)) / 2 / min(hours, DAY) ** _CANCELLING
     return np.sqrt(middle + _OUTER * (low + high - 2 * middle)), max(reach, _TINY)
 
 
