@@ -6,7 +6,8 @@ PATH="$PATH:/usr/sbin"
 
 missing=()
 for pair in mosquitto:mosquitto ngspice:ngspice prometheus:prometheus promtool:prometheus chromium:chromium \
-    prometheus-alertmanager:prometheus-alertmanager systemd-analyze:systemd openssl:openssl git:git; do
+    prometheus-alertmanager:prometheus-alertmanager systemd-analyze:systemd openssl:openssl git:git \
+    influxd:influxdb curl:curl; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 
@@ -23,7 +24,7 @@ if ((${#missing[@]})); then
     fi
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
-    for service in mosquitto prometheus prometheus-alertmanager; do
+    for service in mosquitto prometheus influxdb prometheus-alertmanager; do
         if [[ " ${missing[*]} " == *" $service "* ]]; then
             as_root systemctl disable --quiet $service
             [ ! -d /run/systemd/system ] || as_root systemctl stop $service

@@ -83,7 +83,7 @@ def _fields(*structs: type[Struct], leave: Iterable[str] = ()) -> dict[str, Any]
 
 _STREAM_FILE_KEYS = ("capacity_file", "groups_file", "windows_file")
 _STREAM_KEYS = _fields(ForecastSettings, FeedSettings, AlertSettings) | {
-    "max_cells": int,
+    **_fields(StreamSettings, leave=("forecast", "feed", "alerts", "capacities", "plan")),
     **dict.fromkeys(_STREAM_FILE_KEYS, str),
 }
 _CIRCUIT_KEYS = _fields(CircuitSettings)

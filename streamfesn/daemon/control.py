@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPMessage, IncompleteRead
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -61,6 +61,11 @@ def url_of(folder: Path) -> str | None:
 
 def ask(folder: Path, path: str, **query: object) -> Any:
     """An answer from the JSON API of the daemon that runs on `folder`."""
+    return msgspec.json.decode(fetch(folder, path, **query)[0])
+
+
+def fetch(folder: Path, path: str, **query: object) -> tuple[bytes, HTTPMessage]:
+    """The whole body of its answer, and the headers."""
     with closing(Ledger(folder)) as ledger, closing(Inbox(folder)) as inbox:
         if not in_use(folder):
             waiting = inbox.backlog(ledger.cursor)
@@ -77,4 +82,7 @@ def ask(folder: Path, path: str, **query: object) -> Any:
         reply = connection.getresponse()
         if reply.status != 200:
             raise InputError(reply.read().decode().strip())
-        return msgspec.json.decode(reply.read())
+        try:
+            return reply.read(), reply.headers
+        except IncompleteRead:
+            raise StoreError("the daemon's answer broke off; see its log") from None

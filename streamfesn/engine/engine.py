@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfesn.compiled import Array
 from streamfesn.engine.batch import Batch, Command, Input, Reload, Tick, Work
 from streamfesn.engine.events import AlertChanged, CommandRefused, Event, ForecastsChanged, ForecastsCleared
 from streamfesn.engine.settings import EngineSettings
@@ -28,6 +29,7 @@ class StandingForecasts(NamedTuple):
     cells: list[str]
     forecasts: Forecasts
     bounds: Bounds
+    outlooks: Array | None  # if any of them has a capacity
 
 
 class Engine:
@@ -69,7 +71,9 @@ class Engine:
         stream = self.streams[name]
         rows = rows[stream.fleet.forecast_origins[rows] >= 0]
         made = stream.fleet.standing(rows)
-        return StandingForecasts(name, rows, _names(stream, rows), made, stream.settings.bounds)
+        limited = not np.isnan(stream.alerts.capacities(stream.fleet, rows)).all()
+        outlooks = stream.alerts.outlooks(stream.fleet, rows) if limited else None
+        return StandingForecasts(name, rows, _names(stream, rows), made, stream.settings.bounds, outlooks)
 
     def changed_since(self, batch: int) -> list[ForecastsChanged]:
         """For a sink that has fallen behind: every forecast made after `batch`."""

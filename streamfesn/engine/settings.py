@@ -23,6 +23,8 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     capacities: dict[str, float] = {}
     plan: Plan = Plan()
     max_cells: int = 250_000  # 3 GB of state: a feed of garbled names must not exhaust an edge server
+    metrics_cells: tuple[str | int, ...] = ()  # these have Prometheus series of their own,
+    metrics_groups: bool = True  # and so has each group
 
     def __post_init__(self) -> None:
         if self.max_cells < 1:

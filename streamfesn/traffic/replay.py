@@ -83,10 +83,11 @@ class Replay:
         fleet.wanted_from = wanted_from
 
         def settle(hours: Hours) -> None:
-            if hours.source is None:  # a group whose past has been made again gets a new forecast
+            if hours.source is None:  # of a group, only the forecast that stands at the end is published
                 fleet.catch_up()
                 if hours.forecasts is not None:
                     newest = fleet.forecast_origins[hours.rows] == hours.ts
+                    hours.forecasts[~newest] = np.nan
                     hours.forecasts[newest] = np.stack(fleet.standing(hours.rows[newest])[1:], axis=1)
             then(fleet, hours)
 

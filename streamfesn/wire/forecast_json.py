@@ -1,6 +1,8 @@
 """Forecasts as JSON payloads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -10,7 +12,7 @@ from streamfesn.compiled import Array, kernel
 from streamfesn.wire.encode import Bounds, iso
 from streamfesn.wire.figures import LONGEST, ONE, Limits, limits, pieces, write_figure, write_piece
 
-_PIECES = pieces([b'","yhat":[', b'],"lower":[', b'],"upper":[', b"]}"])  # around the three curves
+_PIECES = pieces([b'","yhat":[', b'],"lower":[', b'],"upper":[', b"]"])  # around the three curves
 
 _encode = msgspec.json.Encoder().encode
 
@@ -22,18 +24,36 @@ def forecast_payloads(
     lower: Array,
     upper: Array,
     bounds: Bounds = (None, None),
+    outlooks: Array | None = None,
 ) -> list[bytes]:
-    """One payload a cell, from arrays [cells, horizon]. Rounding keeps their order, and within `bounds`."""
+    """One payload a cell, from arrays [cells, horizon]. Rounding keeps their order, and within `bounds`.
+
+    Those of the cells' `outlooks` that have a capacity add to them.
+    """
     curves = np.array([yhat, lower, upper], np.float32)
     text = np.empty((curves.size + 2 * len(names)) * LONGEST, np.uint8)
     cuts = np.zeros(len(names) + 1, np.int64)
     _write_curves(curves, limits(bounds), _PIECES, text, cuts)
     written, at = text[: cuts[-1]].tobytes(), cuts.tolist()
     origins = {ts: iso(ts).encode() for ts in set(origin.tolist())}
+    ends = repeat(b"}") if outlooks is None else _ends(outlooks)
     return [
-        b'{"cell":%b,"origin":"%b%b' % (_encode(name), origins[ts], written[start:end])
-        for name, ts, start, end in zip(names, origin.tolist(), at, at[1:], strict=False)
+        b'{"cell":%b,"origin":"%b%b%b' % (_encode(name), origins[ts], written[start:stop], end)
+        for name, ts, start, stop, end in zip(names, origin.tolist(), at, at[1:], ends, strict=False)
     ]
+
+
+def _ends(outlooks: Array) -> Iterator[bytes]:
+    chances = np.nan_to_num(outlooks["congestion"], nan=-1).tolist()
+    return map(_end, chances, outlooks["quiet_start"].tolist(), outlooks["quiet_end"].tolist())
+
+
+@lru_cache(maxsize=16384)
+def _end(chance: float, start: int, end: int) -> bytes:
+    if chance < 0:
+        return b"}"
+    quiet = [iso(ts) if ts >= 0 else None for ts in (start, end)]
+    return b"," + _encode({"congestion": chance, "quiet_start": quiet[0], "quiet_end": quiet[1]})[1:]
 
 
 def as_batch(payloads: list[bytes]) -> bytes:

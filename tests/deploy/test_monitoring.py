@@ -64,7 +64,9 @@ def stack(tmp_path_factory):
         Mosquitto(folder / "broker", "sys_interval 1") as broker,
         Alertmanager(folder / "alertmanager") as alertmanager,
         Daemon(
-            folder / "daemon", broker.url, f'capacity = 1000\nalertmanager_url = "{alertmanager.url}"'
+            folder / "daemon",
+            broker.url,
+            f'capacity = 1000\nmetrics_cells = ["c0"]\nalertmanager_url = "{alertmanager.url}"',
         ) as daemon,
         Prometheus(folder, daemon.http) as prometheus,
     ):

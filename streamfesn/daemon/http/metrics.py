@@ -1,4 +1,4 @@
-"""The Prometheus metrics. Their number does not grow with the fleet."""
+"""The Prometheus metrics. Their number does not grow with the cells."""
 
 import math
 import time
@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamfesn.daemon.health import Forwarding, Health
+from streamfesn.daemon.http.outlook_metrics import OutlookFigures, outlook_families
 from streamfesn.daemon.view import NotReady, View
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.stream import OUTCOMES
@@ -36,15 +37,18 @@ class _Scrape(Collector):
         if health.alertmanager:
             yield from _alertmanager(health.alertmanager)
         with suppress(NotReady):
-            summary, rankings = self._view.promptly(_figures)
+            summary, rankings, outlooks = self._view.promptly(_figures)
             yield from _messages(summary)
             yield from _streams(summary.streams)
             yield from _rankings(rankings)
+            yield from (_family(*family) for family in outlook_families(outlooks))
             yield from _circuits(summary.circuits)
 
 
-def _figures(engine: Engine) -> tuple[Summary, dict[str, Ranking]]:
-    return Summary.of(engine), {name: Ranking.of(stream, _RANKED) for name, stream in engine.streams.items()}
+def _figures(engine: Engine) -> tuple[Summary, dict[str, Ranking], dict[str, OutlookFigures]]:
+    streams = engine.streams.items()
+    rankings = {name: Ranking.of(stream, _RANKED) for name, stream in streams}
+    return Summary.of(engine), rankings, {name: OutlookFigures.of(stream) for name, stream in streams}
 
 
 def _family(name: str, help: str, values: Any, *labels: str) -> Metric:

@@ -91,7 +91,7 @@ def forecast_publications(
     """A retained message for each cell, or one message for all."""
     if not standing.cells:
         return []
-    payloads = forecast_payloads(standing.cells, *standing.forecasts, standing.bounds)
+    payloads = forecast_payloads(standing.cells, *standing.forecasts, standing.bounds, standing.outlooks)
     if batched:
         return [Publication(topics.forecasts(standing.stream), as_batch(payloads))]
     return [
