@@ -17,7 +17,7 @@ from streamfesn.wire.encode import iso
 from streamfesn.wire.feed import ON_ARRIVAL, FeedSettings
 from streamfesn.wire.limits import EARLIEST_TS, MAX_AHEAD_SECONDS, MAX_VALUE
 from streamfesn.wire.message import Message
-from streamfesn.wire.payloads import Record, RefusedError
+from streamfesn.wire.payloads import Entry, RefusedError
 from streamfesn.wire.records import Readings
 from streamfesn.wire.topics import unescape
 
@@ -181,7 +181,7 @@ class Collector:
         self._whole += [one.hourly for one in batch]
         self._off += [one.off for one in batch]
 
-    def _cell(self, record: Record, topic: str, wildcards: Sequence[str], own: bool) -> object:
+    def _cell(self, record: Entry, topic: str, wildcards: Sequence[str], own: bool) -> object:
         setting = self._stream.feed.cell
         if isinstance(setting, int) and not own:
             if not -len(levels := topic.split("/")) <= setting < len(levels):
@@ -202,14 +202,14 @@ class Collector:
             raise _lacking("cell", record, setting)
         return candidates[0]
 
-    def _value(self, record: Record, numeric: set[str], own: bool, off: bool) -> float | None:
+    def _value(self, record: Entry, numeric: set[str], own: bool, off: bool) -> float | None:
         """A cell that is switched off need give no value."""
         setting = self._stream.feed.value
         if record.on_arrival and record.tags is None:
             value = record.fields["value"]
         elif record.tags is not None:  # a metric leaves out the field of a missing value
             if setting is None and "value" not in numeric and len(numeric) != 1 and (numeric or not off):
-                raise _lacking("value", Record(dict.fromkeys(sorted(numeric)[:12]) or record.fields), None)
+                raise _lacking("value", Entry(dict.fromkeys(sorted(numeric)[:12]) or record.fields), None)
             value = record.fields.get(
                 setting or ("value" if "value" in numeric else min(numeric, default=""))
             )
@@ -224,7 +224,7 @@ class Collector:
             raise RefusedError("value", f"the value {value!r:.60} is not a number")
         return None if value is None else float(value)
 
-    def _time(self, record: Record, message: Message, own: bool) -> int:
+    def _time(self, record: Entry, message: Message, own: bool) -> int:
         setting = self._stream.feed.time
         time = _ABSENT if setting in (None, ON_ARRIVAL) else _named(record, setting or "")
         if time is _ABSENT and (own or setting is None or (setting == "timestamp" and record.time)):
@@ -249,7 +249,7 @@ class Collector:
         return RefusedError("time", f"{cell!r:.60} is dated {date}, {why}")
 
 
-def _named(record: Record, name: str) -> Any:
+def _named(record: Entry, name: str) -> Any:
     """The tag or field that a setting names."""
     for fields in (record.tags or {}, record.fields):
         if name in fields:
@@ -260,7 +260,7 @@ def _named(record: Record, name: str) -> Any:
     return found
 
 
-def _usual(record: Record, spellings: Sequence[str]) -> Any:
+def _usual(record: Entry, spellings: Sequence[str]) -> Any:
     """The first tag or field with one of the usual spellings, in any letter case."""
     fields = record.fields | record.tags if record.tags else record.fields
     if spellings[0] in fields:
@@ -269,7 +269,7 @@ def _usual(record: Record, spellings: Sequence[str]) -> Any:
     return next((lowered[key] for key in spellings if key in lowered), _ABSENT)
 
 
-def _numeric_fields(records: list[Record], feed: FeedSettings) -> set[str]:
+def _numeric_fields(records: list[Entry], feed: FeedSettings) -> set[str]:
     """The fields of a message's metrics that could be the value."""
     if feed.value is not None:
         return set()
@@ -278,7 +278,7 @@ def _numeric_fields(records: list[Record], feed: FeedSettings) -> set[str]:
     return keys - {"capacity", feed.cell, feed.time, *_CELL_KEYS, *_TIME_KEYS}
 
 
-def _lacking(key: str, record: Record, setting: str | int | None) -> RefusedError:
+def _lacking(key: str, record: Entry, setting: str | int | None) -> RefusedError:
     seen = f"{[*(record.tags or ()), *record.fields][:12]!r:.200}"
     if isinstance(setting, str):
         return RefusedError("field", f"the setting `{key}` names {setting!r}, which is not among {seen}")

@@ -21,7 +21,7 @@ class RefusedError(InputError):
         self.id: str | None = None  # of a response, if that much could be read
 
 
-class Record(Struct, gc=False):
+class Entry(Struct, gc=False):
     """What one reading says, before the settings pick its cell, time and value."""
 
     fields: dict[str, Any]
@@ -105,14 +105,14 @@ def _document_or_text(line: str) -> Any:
         return line
 
 
-def records(payload: bytes) -> list[Record]:
+def records(payload: bytes) -> list[Entry]:
     """Every reading in a traffic payload."""
     check_size(payload)
     text = _text(payload)
     if not text:
         raise RefusedError("malformed", "the payload is empty")
     if _NUMBER.fullmatch(text) or text == "null":
-        return [Record({"value": None if text == "null" else float(text)}, on_arrival=True)]
+        return [Entry({"value": None if text == "null" else float(text)}, on_arrival=True)]
     if text[0] not in "[{":
         return [_metric(line) for line in _lines(text, _METRIC_LINE) if not line.startswith("#")] or [
             _metric(text)
@@ -162,21 +162,21 @@ def _prometheus_samples(result: Any) -> list[Any]:
         raise RefusedError("malformed", "Prometheus's answer has series that are not plain samples") from None
 
 
-def _record(item: Any) -> Record:
+def _record(item: Any) -> Entry:
     if not isinstance(item, dict):
-        return Record({}, fault=f"a reading must be a JSON object, not {item!r:.60}")
+        return Entry({}, fault=f"a reading must be a JSON object, not {item!r:.60}")
     if isinstance(fields := item.get("fields"), dict):
         tags = item.get("tags")
-        return Record(fields, tags if isinstance(tags, dict) else {}, item.get("timestamp"))
-    return Record(item)
+        return Entry(fields, tags if isinstance(tags, dict) else {}, item.get("timestamp"))
+    return Entry(item)
 
 
-def _metric(line: str) -> Record:
+def _metric(line: str) -> Entry:
     if (match := _LINE.fullmatch(line)) is None:
-        return Record({}, fault=f"{line!r:.60} is not JSON, line protocol or a number")
+        return Entry({}, fault=f"{line!r:.60} is not JSON, line protocol or a number")
     tags = {_plain(key): _plain(text) for key, text in _TAGS.findall(match["tags"])}
     fields = {_plain(key): _field(text) for key, text in _FIELDS.findall(match["fields"])}
-    return Record(fields, tags, match["time"], on_arrival=match["time"] is None)
+    return Entry(fields, tags, match["time"], on_arrival=match["time"] is None)
 
 
 def _plain(text: str) -> str:

@@ -132,7 +132,7 @@ def _sample_rows(
 ) -> np.ndarray:
     """Which rows hold the capture. A lost sample keeps its row, and a listing's repeated headers do not."""
     numbers = block.forms < Form.MISSING
-    sampled = numbers[:, probes].any(axis=1)
+    sampled = np.asarray(numbers[:, probes].any(axis=1))
     timed = sampled if axis is None else numbers[:, axis]
     if len(present := np.flatnonzero(timed & sampled)) < 2:
         raise InputError(f"channel {names[probes[0]]!r} has no samples")
