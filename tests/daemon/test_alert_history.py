@@ -1,7 +1,9 @@
 """The history of alerts, through a worker on a real store, the API and the command."""
 
 import json
+import tarfile
 import time
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -15,10 +17,13 @@ from streamfesn.daemon.http.server import route
 from streamfesn.daemon.store import alerts as store
 from streamfesn.daemon.store.backup import back_up, restore
 from streamfesn.daemon.store.folder import prepare
+from streamfesn.daemon.store.migrations import engine_from_format_1
 from streamfesn.daemon.view import View
 from streamfesn.daemon.worker import Worker
+from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.errors import InputError
+from streamfesn.state import archive
 from streamfesn.traffic.membership import memberships
 from streamfesn.traffic.plan import Plan
 from streamfesn.wire.encode import iso
@@ -169,6 +174,43 @@ def test_what_was_firing_in_a_format_1_state_appears(tmp_path):
         ("a", "congestion", 5),
         ("东/湖", "congestion", 5),
     ]
+
+
+def test_anomalies_and_silence_of_format_1_keep_firing_with_their_cause(tmp_path):
+    with tarfile.open(FIXTURES / "format-1.tar.xz") as backup:
+        (name,) = [name for name in backup.getnames() if name.startswith("snapshot")]
+        (tmp_path / name).write_bytes(backup.extractfile(name).read())
+    state = archive.load(tmp_path / name)
+    cells = state["streams"]["traffic"]["alerts"]["cells"]
+    cells["watch"][["firing", "idle", "surprise"]] = [(True, 5, -9), (True, 0, 9)]
+    cells["silent"][1], cells["congested"][:] = True, False
+    found = Engine.from_state(engine_from_format_1(state)).firing_alerts()
+    assert {(change.alert.cell, change.alert.kind, change.alert.cause) for change in found} == {
+        ("a", "anomaly", "sleeping"),
+        ("东/湖", "anomaly", "high"),
+        ("东/湖", "silent", None),
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_happens_each_alert_fires_once_and_the_history_fires_what_the_engine_does(worker, seed):
+    rng, gains = np.random.default_rng(seed), np.ones(4)
+    for hour in range(WARM + 17, WARM + 100):
+        gains = np.where(rng.random(4) < 0.15, rng.choice([0, 0.1, 1, 1, 9, np.nan], 4), gains)
+        send(worker, hour, hour + 1, gains)
+        tick(worker, at(hour + 1) + 900)
+        if rng.random() < 0.05:
+            control.order(worker.folder, rng.choice(["reset", "forget"]).item(), rng.choice(NAMES).item())
+            work(worker)
+        firing = [
+            (change.alert.cell, change.alert.kind, "firing") for change in worker.engine.firing_alerts()
+        ]
+        assert Counter(told(worker, firing="true")) == Counter(firing)
+    messages = told(worker)[::-1]
+    assert len(messages) == sum("/alert/" in sent.topic for _, sent in worker.ledger.posted(0, 10_000)) > 20
+    for whose in {message[:2] for message in messages}:
+        states = [state for *key, state in messages if tuple(key) == whose]
+        assert set(states[::2]) == {"firing"} and set(states[1::2]) <= {"resolved"}
 
 
 def test_a_group_lies_in_each_group_that_has_all_its_cells():

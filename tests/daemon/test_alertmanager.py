@@ -104,6 +104,21 @@ def test_what_changes_while_alertmanager_hangs_reaches_it_afterwards(ledger, ale
         assert forwarder.health.waiting == 0 < forwarder.health.failures
 
 
+def test_what_is_firing_is_renewed_and_a_resolution_is_sent_once_across_restarts(ledger, monkeypatch):
+    def sent():
+        return [alert["labels"]["cell"] for request in listener.notices for alert in request]
+
+    monkeypatch.setattr("streamfesn.daemon.alertmanager.forwarder._RENEW_EVERY", 0.1)
+    publish(ledger, "firing", "a", "b")
+    publish(ledger, "resolved", "a")
+    with Webhook() as listener:
+        for renewals in (3, 6):
+            with forwarding(ledger, listener.url) as forwarder:
+                wait_for(lambda n=renewals: sent().count("b") >= n)
+                forwarder.record(ledger)
+        assert sent().count("a") == 1
+
+
 def test_a_refusal_is_named_and_the_password_goes_as_basic_authentication(ledger, tmp_path):
     (tmp_path / "password").write_text("open sesame\n")
     login = {"alertmanager_username": "Aladdin", "alertmanager_password_file": str(tmp_path / "password")}
