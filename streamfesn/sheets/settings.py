@@ -24,9 +24,10 @@ def with_settings(stream: StreamSettings, options: FileOptions, given: dict[str,
         groups = read_groups(Path(path))
     if path := given.get("windows_file"):
         windows = read_windows(Path(path), options.timezone)
+    read = {"timezone": options.timezone, "minimum": min(options.minimum, stream.forecast.minimum)}
     return msgspec.structs.replace(
         stream,
-        forecast=changed(stream.forecast, given | {"timezone": options.timezone, "minimum": options.minimum}),
+        forecast=changed(stream.forecast, read | given),
         alerts=changed(stream.alerts, given),
         capacities=capacities,
         plan=Plan(groups=groups, windows=windows, mean=options.rollup == "mean"),

@@ -1,7 +1,6 @@
 """Forecasts as JSON payloads."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from itertools import repeat
 
 import msgspec
@@ -13,6 +12,7 @@ from streamfesn.wire.encode import Bounds, iso
 from streamfesn.wire.figures import LONGEST, ONE, Limits, limits, pieces, write_figure, write_piece
 
 _PIECES = pieces([b'","yhat":[', b'],"lower":[', b'],"upper":[', b"]"])  # around the three curves
+_CHANCES = np.array([b',"congestion":%r' % (n / 1000) for n in range(1001)], object)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -43,17 +43,20 @@ def forecast_payloads(
     ]
 
 
-def _ends(outlooks: Array) -> Iterator[bytes]:
-    chances = np.nan_to_num(outlooks["congestion"], nan=-1).tolist()
-    return map(_end, chances, outlooks["quiet_start"].tolist(), outlooks["quiet_end"].tolist())
+def _ends(outlooks: Array) -> list[bytes]:
+    """Few windows are distinct, so each is written once."""
+    ends = np.full(len(outlooks), b"}", object)
+    known = outlooks[limited := ~np.isnan(outlooks["congestion"])]
+    start, end = known["quiet_start"], known["quiet_end"]
+    _, firsts, which = np.unique(start << 20 | (end - start), return_index=True, return_inverse=True)
+    windows = np.array([*map(_window, start[firsts].tolist(), end[firsts].tolist())], object)
+    ends[limited] = _CHANCES[np.rint(1000 * known["congestion"]).astype(int)] + windows[which]
+    return list(ends)
 
 
-@lru_cache(maxsize=16384)
-def _end(chance: float, start: int, end: int) -> bytes:
-    if chance < 0:
-        return b"}"
-    quiet = [iso(ts) if ts >= 0 else None for ts in (start, end)]
-    return b"," + _encode({"congestion": chance, "quiet_start": quiet[0], "quiet_end": quiet[1]})[1:]
+def _window(start: int, end: int) -> bytes:
+    times = [_encode(iso(ts) if ts >= 0 else None) for ts in (start, end)]
+    return b',"quiet_start":%b,"quiet_end":%b}' % (times[0], times[1])
 
 
 def as_batch(payloads: list[bytes]) -> bytes:
