@@ -10,6 +10,7 @@ from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName,
 from streamfesn.cli._options import Channel, Files, LabelColumn, traffic_flags
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
+from streamfesn.terminal import printable
 
 if TYPE_CHECKING:
     from streamfesn.wire.records import Readings
@@ -42,7 +43,7 @@ def command(
     from rich.progress import track
 
     from streamfesn.daemon.config import load_settings
-    from streamfesn.daemon.mqtt.sender import Sender
+    from streamfesn.daemon.mqtt.uploader import Uploader
     from streamfesn.files.csv_out import write_csv, write_readings
     from streamfesn.files.traffic.reader import read_traffic
     from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
@@ -85,9 +86,25 @@ def command(
     shown = track(
         payloads, "Sending", count, console=console, transient=True, disable=not console.is_terminal
     )
-    with closing(Sender(settings.broker)) as sender:
-        sender.send(((topic, payload) for payload in shown), _MESSAGES_A_SECOND)
-    print(f"sent {summary} to {topic}", file=sys.stderr)
+    with closing(Uploader(settings.broker)) as uploader:
+        uploader.upload(topic, shown, _MESSAGES_A_SECOND)
+    receipt = uploader.receipt
+    lines = [f"sent {summary} to {topic}"]
+    if refused := sum(receipt.refused.values()):
+        lines.append(f"the daemon refused {refused:,} of them, and keeps them in its quarantine:")
+        lines += [f"  {n:,} such as: {receipt.reasons[kind]}" for kind, n in receipt.refused.items()]
+    if receipt.missing:
+        lines.append(
+            f"the daemon knows nothing of {receipt.missing:,} messages: the broker dropped them, "
+            "or the daemon has restarted. It is safe to send the readings again"
+        )
+    if uploader.unconfirmed:
+        lines.append(f"what becomes of them is not known: {uploader.unconfirmed}")
+    elif not (refused or receipt.missing):
+        lines.append("the daemon took them all")
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    if refused or receipt.missing or uploader.is_unanswered:
+        raise typer.Exit(1)
 
 
 def _circuit_of(file: Path) -> str:

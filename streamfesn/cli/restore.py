@@ -8,6 +8,10 @@ from streamfesn.cli._daemon_options import Config, StateDir, state_folder
 
 def command(
     file: Annotated[Path, typer.Argument(metavar="BACKUP.tar")],
+    new_session: Annotated[
+        bool,
+        typer.Option("--new-session", help="For a copy that runs beside the original, on the same broker."),
+    ] = False,
     config: Config = None,
     state_dir: StateDir = None,
 ) -> None:
@@ -15,5 +19,5 @@ def command(
     from streamfesn.daemon.store.backup import restore
 
     folder = state_folder(config, state_dir)
-    restore(file, folder)
+    restore(file, folder, new_session=new_session)
     print(f"restored into {folder}")

@@ -7,7 +7,7 @@ import msgspec
 from streamfesn.daemon.store.inbox import Cursor, Inbox
 from streamfesn.engine.batch import Command
 from streamfesn.wire.message import Message
-from streamfesn.wire.topics import Topics
+from streamfesn.wire.topics import QUESTION, Topics
 
 # A portion's work is reckoned in bytes of traffic, and comes to about a tenth of a second.
 _PORTION = 2 << 20
@@ -47,6 +47,8 @@ class Backlog:
                 work += len(message.payload) + (
                     _A_BOARD if message.topic.startswith(self._boards) else _A_MESSAGE
                 )
+                if message.topic.endswith(QUESTION):  # it is about those before it, and so comes last
+                    work = _PORTION
             taken = self.cursor.messages + len(portion) - before
             self.cursor = Cursor(self.cursor.entry, taken) if self._rest else Cursor(self._entry)
         return portion

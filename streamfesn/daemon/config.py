@@ -107,6 +107,8 @@ def load_settings(config: Path | None = None, *, read_files: bool = True, **flag
     circuits = _tables(top.pop("circuits", {}), "circuits", _CIRCUIT_KEYS, config)
     overrides = _variables() | {key: value for key, value in flags.items() if value is not None}
     top |= overrides
+    if isinstance(top.get("broker"), list):
+        top["broker"] = ",".join(map(str, top["broker"]))
     for table in () if read_files else (top, overrides, *streams.values()):
         for key in _STREAM_FILE_KEYS:
             table.pop(key, None)

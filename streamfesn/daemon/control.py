@@ -44,7 +44,7 @@ def retry(folder: Path, ids: list[int]) -> int:
     with closing(Inbox(folder)) as inbox, closing(Ledger(folder)) as ledger:
         for start in range(0, len(ids), 100):
             kept = list(ledger.quarantined(ids[start : start + 100]))
-            messages = [Message(k.topic, k.payload, time.time(), k.retained, k.arrival) for k in kept]
+            messages = [Message(k.topic, k.payload, time.time(), k.waited, k.arrival) for k in kept]
             if messages:
                 inbox.append(msgspec.msgpack.encode(messages), len(messages))
                 ledger.release(message.id for message in kept)

@@ -38,6 +38,7 @@ class Health(Struct, frozen=True, kw_only=True):
     dropped_events: int = 0
     sessions_lost: int = 0
     broker_drops: int | None = None
+    takeovers: int = 0  # of our session, since the daemon started
     qos_0_messages: int = 0  # since the daemon started
     alertmanager: Forwarding | None = None
     engine_failures: int = 0

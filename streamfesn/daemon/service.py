@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from datetime import timedelta
 
 import msgspec
 
@@ -107,6 +108,7 @@ class _Loop:
         self._sessions_lost = worker.ledger.get("sessions_lost", 0)
         self._url = url
         self._ready = False
+        self._warnings: set[str] = set()  # that have been logged
         self._troubles = msgspec.convert(worker.ledger.get("troubles", {}), Troubles)
         self._troubles.start(Health(sessions_lost=self._sessions_lost), worker.engine)
 
@@ -139,6 +141,8 @@ class _Loop:
             signals.clear()
         if self._intake.reports in readable:
             self._intake.listen()
+            if self._outbox.traits is None and self._intake.report.traits:
+                self._outbox.start(self._intake.report.traits)
             self._has_work = True
         if now >= self._report_at or self._ready != self._is_ready():
             self._keep_house(now)
@@ -218,12 +222,18 @@ class _Loop:
             report.trouble or outbox.trouble,
             disk_trouble and f"cannot write to the state folder: {disk_trouble}",
             report.refused and f"the broker refused a subscription to {', '.join(report.refused)}",
-            outbox.is_refused and "the broker refuses what we publish",
+            outbox.is_refused and f"the broker refuses what we publish ({outbox.refusal})",
+            report.takeover,
             not self._intake.responsive and "intake has stalled",
             self._forwarder and self._forwarder.trouble,
             *worker.troubles.values(),
         ]
-        warnings: list[str | bool | None] = []  # shown, without failing the health check
+        warnings: list[str | bool | None] = [  # shown, without failing the health check
+            not outbox.retains
+            and "the broker retains nothing, so a new subscriber gets no standing forecast",
+            report.session_seconds is not None
+            and f"the broker keeps our session for only {timedelta(seconds=report.session_seconds)}",
+        ]
         store_bytes = 0
         for path in self._folder.iterdir():
             with suppress(FileNotFoundError):
@@ -244,6 +254,7 @@ class _Loop:
             dropped_events=outbox.dropped,
             sessions_lost=max(report.sessions_lost, self._sessions_lost),
             broker_drops=outbox.broker_drops.total,
+            takeovers=report.takeovers,
             qos_0_messages=report.qos_0_messages,
             alertmanager=self._forwarder.health if self._forwarder else None,
             engine_failures=worker.failures,
@@ -251,5 +262,8 @@ class _Loop:
             free_bytes=shutil.disk_usage(self._folder).free,
         )
         shown = [warning for warning in warnings if isinstance(warning, str)]
+        for warning in {*shown} - self._warnings:
+            log.warning("%s", warning)
+            self._warnings.add(warning)
         troubles = self._troubles.review(health, shown, worker.engine, time.time())
         return msgspec.structs.replace(health, troubles=troubles)

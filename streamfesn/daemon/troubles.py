@@ -67,6 +67,7 @@ class Troubles(Struct):
     def _losses(self, health: Health, engine: Engine) -> Iterator[Loss]:
         yield Loss("messages dropped by the broker, for any of its clients", health.broker_drops or 0)
         yield Loss("sessions lost by the broker, with all that it held for us", health.sessions_lost)
+        yield Loss("takeovers of our session by another client, which got input", health.takeovers)
         yield Loss("events dropped, since the broker kept denying them", health.dropped_events)
         yield Loss("faults in streamfesn, which the log describes", health.engine_failures)
         for name, stream in engine.streams.items():

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from streamfesn.daemon.alert_history import AlertSink, reconcile
 from streamfesn.daemon.backlog import Backlog
+from streamfesn.daemon.mqtt.dots import restore_dots
 from streamfesn.daemon.mqtt.reader import Reader
+from streamfesn.daemon.mqtt.receipts import ReceiptSink
 from streamfesn.daemon.mqtt.sink import MqttSink
 from streamfesn.daemon.progress import Progress
 from streamfesn.daemon.records import RecordSink, attach_boards
@@ -56,12 +58,18 @@ class Worker:
         topics = topics or Topics()
         self.lock = threading.Lock()
         self.ledger, self.inbox = Ledger(folder), Inbox(folder)
-        self.sinks: list[Sink] = [MqttSink(topics), RejectionSink(), RecordSink(), AlertSink()]
+        self.sinks: list[Sink] = [
+            MqttSink(topics),
+            RejectionSink(),
+            ReceiptSink(topics),
+            RecordSink(),
+            AlertSink(),
+        ]
         self.cursor = self.ledger.cursor
         self.failures = 0
         self.troubles: dict[str, str] = {}  # problems in a sentence, by the kind of batch that met them
         self.folder = folder
-        self._settings = settings
+        self._settings, self._topics = settings, topics
         self._reader = Reader(topics, settings)
         self._backlog = Backlog(self.inbox, self.cursor, topics)
         self._progress = progress or Progress()
@@ -158,6 +166,8 @@ class Worker:
             if not isinstance(portion, list):
                 self._obey(portion)
                 return  # a command ends a step, so that the cursor names it
+            if self.inbox.get("traits", {}).get("folds_dots"):
+                restore_dots(portion, self._topics, self.engine)
             self._digest(portion, give_up_at=self.failures + _MOST_RECOVERIES)
             if time.monotonic() > deadline:
                 return

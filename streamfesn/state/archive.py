@@ -1,16 +1,18 @@
 """A model's state as one file, without pickle.
 
 A state is a tree of dicts and lists whose leaves are JSON scalars and numeric arrays. The file is a
-zip of one `.npy` member an array, and the tree in MessagePack. Zip checksums reveal damage.
+zip of one `.npy` member an array, and the tree in MessagePack. Zip checksums reveal damage, and
+each member's comment has the checksums of its blocks of rows, which tell where it lies.
 """
 
 import io
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -25,6 +27,14 @@ _TREE = "tree.msgpack"
 # The MessagePack extension codes of a reference to an array member. `.npy` forgets that records are
 # aligned, and numba would take them for another type.
 _ARRAY, _ALIGNED_RECORDS = 1, 2
+_BLOCK_BYTES, _MOST_BLOCKS = 16 << 10, 8192  # a zip comment holds 64 KB
+
+
+class Damaged(NamedTuple):
+    """In an array's place."""
+
+    array: Any  # with zeros in `rows`; None if it cannot be read at all
+    rows: list[int]
 
 
 def save(path: Path, state: State) -> None:
@@ -41,6 +51,7 @@ def save(path: Path, state: State) -> None:
                     name = f"{len(archive.filelist)}.npy"
                     with archive.open(name, "w", force_zip64=True) as member:
                         np.save(member, value, allow_pickle=False)
+                    archive.getinfo(name).comment = b"".join(map(_checksum, _blocks(value)))
                     return msgspec.msgpack.Ext(code, name.encode())
 
                 archive.writestr(_TREE, msgspec.msgpack.encode(state, enc_hook=add_array))
@@ -62,14 +73,63 @@ def load(path: Path | bytes) -> State:
 
         def read_array(code: int, name: memoryview) -> Any:
             with archive.open(bytes(name).decode()) as member:
-                array = np.lib.format.read_array(member, allow_pickle=False)
-            if code == _ALIGNED_RECORDS:
-                fields = [(field, array.dtype[field]) for field in array.dtype.names or ()]
-                return array.view(np.dtype(fields, align=True))
-            return array
+                return _read_array(code, member)
 
         state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
         return state
+
+
+def load_damaged(path: Path) -> State:
+    """As `load`, with a `Damaged` in the place of each array that is."""
+    with _opened(path) as archive:
+
+        def read_array(code: int, name: memoryview) -> Any:
+            info = None
+            with suppress(Exception), archive.open(info := archive.getinfo(bytes(name).decode())) as member:
+                array = _read_array(code, member)
+                if not member.read():
+                    return array
+            if info and info.comment:
+                with suppress(Exception):
+                    return _sound_blocks(code, archive, info)
+            return Damaged(None, [])
+
+        state: State = msgspec.msgpack.decode(archive.read(_TREE), ext_hook=read_array)
+        return state
+
+
+def _sound_blocks(code: int, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Damaged:
+    del info.CRC  # so that zipfile reads on
+    with archive.open(info) as member:
+        array = _read_array(code, member)
+    rows: list[int] = []
+    start = 0
+    for number, block in enumerate(_blocks(array)):
+        if _checksum(block) != info.comment[4 * number :][:4]:
+            block[:] = 0
+            rows += range(start, start + len(block))
+        start += len(block)
+    return Damaged(array if 0 < len(rows) < len(array) else None, rows)
+
+
+def _read_array(code: int, member: IO[bytes]) -> Any:
+    array = np.lib.format.read_array(member, allow_pickle=False)
+    if code == _ALIGNED_RECORDS:
+        fields = [(field, array.dtype[field]) for field in array.dtype.names or ()]
+        return array.view(np.dtype(fields, align=True))
+    return array
+
+
+def _blocks(array: Any) -> list[Any]:
+    """The bytes of a few rows each; none where one block would hold all."""
+    if array.nbytes <= _BLOCK_BYTES or not array.flags.c_contiguous:
+        return []
+    rows = array.reshape(len(array), -1).view(np.uint8)
+    return np.array_split(rows, min(len(rows), -(-array.nbytes // _BLOCK_BYTES), _MOST_BLOCKS))
+
+
+def _checksum(block: Any) -> bytes:
+    return zlib.crc32(block).to_bytes(4)
 
 
 def verify(path: Path) -> None:

@@ -232,8 +232,11 @@ class Collector:
         if time is _ABSENT:
             if setting != ON_ARRIVAL and not record.on_arrival:
                 raise _lacking("time", record, setting)
-            if message.retained:
-                raise RefusedError("time", "a retained reading that carries no time may be of any age")
+            if message.waited:
+                raise RefusedError(
+                    "time",
+                    "it carries no time, and was retained or queued by the broker, so it may be of any age",
+                )
             return math.floor(message.arrival if message.first_arrival is None else message.first_arrival)
         try:
             return int(self._seconds[time] if type(time) in (str, int) else times.seconds(time))

@@ -9,7 +9,7 @@ class Message(Struct, array_like=True, gc=False):
     topic: str
     payload: bytes
     arrival: float
-    retained: bool = False  # replayed by the broker on subscribing, so `arrival` says nothing of its age
+    waited: bool = False  # retained or queued in the broker, so `arrival` says nothing of its age
     first_arrival: float | None = None  # set when a quarantined message is retried
     redelivered: bool = False  # the broker says that it may have sent it before
     response_topic: str | None = None  # MQTT 5's, of a sender that waits for the answer

@@ -9,6 +9,8 @@ from streamfesn.errors import InputError
 
 DEFAULT_STREAM = "traffic"
 WHOLE_FEED = "%all"  # in a cell's place; no name escapes to it
+QUESTION = "/%receipt"  # likewise: what a sender asks about its earlier messages, on the topic that they took
+ONLINE, OFFLINE = b'{"state":"online"}', b'{"state":"offline"}'  # the status
 
 # What MQTT gives a meaning, what brokers disconnect a client for, and the escape character itself.
 _PLANE_ENDS = "".join(chr(plane << 16 | low) for plane in range(17) for low in (0xFFFE, 0xFFFF))
@@ -44,7 +46,7 @@ class Topics:
         self.rejected = f"{prefix}/rejected"
         self.status = f"{prefix}/status"
         self._output = re.compile(
-            re.escape(prefix) + r"/(rejected|status|fault|(streams/[^/]+/)?(forecasts?|alert))(/|\Z)"
+            re.escape(prefix) + r"/(rejected|status|receipt|fault|(streams/[^/]+/)?(forecasts?|alert))(/|\Z)"
         )
 
     def traffic(self, stream: str, cell: str | None = None) -> str:
@@ -70,6 +72,9 @@ class Topics:
 
     def fault(self, circuit: str) -> str:
         return f"{self.prefix}/fault/{escape(circuit)}"
+
+    def receipt(self, question: str) -> str:
+        return f"{self.prefix}/receipt/{question}"
 
     def is_output(self, topic: str) -> bool:
         return self._output.match(topic) is not None

@@ -5,7 +5,8 @@ import pytest
 
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.wire.encode import iso
-from tests.support.live import Daemon, Subscriber, cli, free_port, wait_for
+from tests.support.brokers import Nats, RabbitCluster
+from tests.support.live import Daemon, Mosquitto, Subscriber, cli, free_port, wait_for
 from tests.support.traffic import history, same_forecast, singly, undisturbed, write_history
 
 
@@ -16,10 +17,24 @@ def write_waveforms(path, samples, labels):
     return path
 
 
+@pytest.fixture(
+    params=["mosquitto", *(pytest.param(b, marks=pytest.mark.long) for b in ("nats", "rabbitmq"))]
+)
+def any_broker(request, tmp_path):
+    folder = tmp_path / "broker"
+    if request.param == "rabbitmq":
+        with RabbitCluster(folder, 1) as cluster:
+            yield cluster.start()[0]
+    else:
+        with (Nats if request.param == "nats" else Mosquitto)(folder) as broker:
+            yield broker.start()
+
+
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_a_history_and_responses_come_back_as_forecasts_and_labels_across_a_restart(
-    tmp_path, broker, protocol
+    tmp_path, any_broker, protocol
 ):
+    broker = any_broker
     readings = history(10, 21 * 24)
     samples, labels, _ = simulated_responses(650, seed=3)
 
@@ -57,8 +72,9 @@ def test_a_history_and_responses_come_back_as_forecasts_and_labels_across_a_rest
         )
         assert daemon.metric("forecast_error", horizon="24") < daemon.metric("naive_error", horizon="24")
         wait_for(lambda: daemon.metric("outbox_messages") == 0)
-        with Subscriber(broker.port, "streamfesn/forecast/+") as late:
-            for topic, forecast in undisturbed(readings).items():
+        expected = undisturbed(readings)
+        with Subscriber(broker.port, *expected) as late:  # RabbitMQ sends nothing retained for a wildcard
+            for topic, forecast in expected.items():
                 wait_for(lambda: same_forecast(late.json(topic), forecast), topic)  # noqa: B023
             assert all(message.retain for message in late.messages)
 

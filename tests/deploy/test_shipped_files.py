@@ -64,7 +64,7 @@ def test_the_containers_variables_are_settings_that_keep_the_state_on_a_volume(m
         monkeypatch.setenv(name, value)
     settings = load_settings(DEPLOY / "streamfesn.toml")
     assert f"state:{settings.daemon.folder}" in daemon["volumes"]
-    assert settings.broker.host in COMPOSE["services"]
+    assert settings.broker.nodes[0].host in COMPOSE["services"]
     prometheus = yaml.safe_load((DEPLOY / "docker/prometheus.yml").read_text())
     (alertmanager,) = prometheus["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"]
     assert settings.alertmanager.alertmanager_url == f"http://{alertmanager}"

@@ -215,9 +215,9 @@ class Subscriber:
     def on_each(self, call):
         self._client.on_message = lambda *_: call()
 
-    def publish(self, topic, payload):
+    def publish(self, topic, payload, qos=1):
         self._client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        self._client.publish(topic, json.dumps(payload), qos=1)
+        self._client.publish(topic, json.dumps(payload), qos=qos)
 
     def json(self, topic):
         """The last payload on `topic`, parsed; None if there is none, or it was cleared."""

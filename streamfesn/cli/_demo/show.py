@@ -140,7 +140,7 @@ def _is_ready(folder: Path) -> bool:
 
 
 def _invitation(broker: BrokerSettings, url: str | None) -> Text:
-    at = f"-h {broker.host} -p {broker.port}"
+    at = f"-h {broker.nodes[0].host} -p {broker.nodes[0].port}"
     reading = json.dumps({"ts": iso(int(time.time()) // 3600 * 3600), "value": 812.5}, separators=(",", ":"))
     return Text(
         "\nAll data here is simulated. Stop with Ctrl-C.\n"

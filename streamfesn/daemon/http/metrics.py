@@ -100,6 +100,7 @@ def _health(health: Health) -> Iterator[Metric]:
     yield _family(
         "engine_failures_total", "Faults in streamfesn that it recovered from.", health.engine_failures
     )
+    yield _family("session_takeovers_total", "Times that another client took our session.", health.takeovers)
     yield _family("store_bytes", "Size of the state folder.", health.store_bytes)
     yield _family("disk_free_bytes", "Free space beside the state folder.", health.free_bytes)
 

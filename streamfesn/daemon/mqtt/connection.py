@@ -7,10 +7,11 @@ connection, and the owner, who has them on disk, decides what to send again.
 import logging
 import select
 import time
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from paho.mqtt.client import ConnectFlags, MQTTMessage
+from paho.mqtt.client import ConnectFlags, DisconnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -22,6 +23,9 @@ from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError
 
 log = logging.getLogger(__name__)
+
+NO_SUBSCRIBERS, TAKEN_OVER = 16, 142  # MQTT 5's reason codes
+_NO_SUCH_VERSION, _NO_RETAIN = 132, 154
 
 _KEEPALIVE = 60
 _GREETING = 10.0  # seconds that a broker has to answer
@@ -52,12 +56,19 @@ class Connection:
         self.trouble: str | None = None  # why it is not connected
         self.window = _MOST_IN_FLIGHT
         self.largest_packet = 1 << 28
+        self.retains = True
+        self.session_seconds = settings.session_days * 86400  # as the broker granted it, if it said
+        self.parting: ReasonCode | None = None  # the broker's own reason for ending the last connection
+        self._nodes = deque(settings.nodes)  # the first is in use
         self._persistent = persistent
         self._will = will
-        self._is_v5 = settings.protocol == "5"
+        self.is_v5 = settings.protocol == "5"
         self._password = settings.password()
         self._tls = settings.tls_context()
         self._client: BufferedClient | None = None
+        self._parting_words: str | None = None
+        self._failures = 0  # attempts since the last connection
+        self._told: set[str] = set()  # the troubles since then
         self._retry_at = 0.0
         self._retry_delay = _FIRST_RETRY
         self._connected_at = 0.0
@@ -75,6 +86,10 @@ class Connection:
 
     def on_trouble(self, trouble: str) -> None:
         log.warning("%s: %s; retrying", self.client_id, trouble)
+
+    @property
+    def url(self) -> str:
+        return self._nodes[0].url
 
     @property
     def has_unread(self) -> bool:
@@ -106,11 +121,11 @@ class Connection:
         except InputError:
             raise
         except (LookupError, ValueError) as error:  # paho knows only the usual reason codes of each packet
-            self._lose(f"{self.settings.broker} sent a packet that cannot be read ({error})")
+            self._lose(f"{self.url} sent a packet that cannot be read ({error})")
         if self._client is not None and client.socket() is None:
-            self._lose(f"lost the connection to {self.settings.broker}")
+            self._lose(self._parting_words or f"lost the connection to {self.url}")
         elif self._client and not self.connected and time.monotonic() - self._connected_at > _GREETING:
-            self._lose(f"{self.settings.broker} does not answer as an MQTT broker")
+            self._lose(f"{self.url} does not answer as an MQTT broker")
         return ready
 
     def publish(
@@ -118,10 +133,12 @@ class Connection:
     ) -> int:
         assert self._client is not None
         properties = None
-        if correlation is not None and self._is_v5:
+        if correlation is not None and self.is_v5:
             properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
             properties.CorrelationData = correlation
-        return self._client.publish(topic, payload, qos=1, retain=retain, properties=properties).mid
+        return self._client.publish(
+            topic, payload, qos=1, retain=retain and self.retains, properties=properties
+        ).mid
 
     def acknowledge(self, packet_ids: list[int]) -> None:
         if self._client is not None:
@@ -131,7 +148,7 @@ class Connection:
 
     def subscribe(self, filters: Sequence[str], qos: int = 1) -> None:
         assert self._client is not None
-        if self._is_v5:  # retained input is sent once, when the subscription is new
+        if self.is_v5:  # retained input is sent once, when the subscription is new
             options = SubscribeOptions(qos, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
             self._client.subscribe([(topic, options) for topic in filters])
         else:
@@ -147,27 +164,31 @@ class Connection:
             client.on_disconnect = None
             client.disconnect()
 
+    def retry_soon(self) -> None:
+        """For an owner that has removed what kept it from connecting."""
+        self._retry_at, self._retry_delay = time.monotonic() + _FIRST_RETRY, _FIRST_RETRY
+
     def _connect(self) -> None:
-        client = self._new_client()
+        client, self.parting, self._parting_words = self._new_client(), None, None
         options: dict[str, Any] = {}
-        if self._is_v5:
+        if self.is_v5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.ReceiveMaximum = 65535  # or a stock Mosquitto drops most of a burst
             if self._persistent:
                 properties.SessionExpiryInterval = self.settings.session_days * 86400
             options = {"clean_start": not self._persistent, "properties": properties}
         try:
-            client.connect(self.settings.host, self.settings.port, _KEEPALIVE, **options)
+            client.connect(self._nodes[0].host, self._nodes[0].port, _KEEPALIVE, **options)
             self._client, self._connected_at = client, time.monotonic()
         except (OSError, UnicodeError) as error:
-            self._lose(f"cannot connect to {self.settings.broker}: {error}")
+            self._lose(f"cannot connect to {self.url}: {error}")
 
     def _new_client(self) -> BufferedClient:
         client = BufferedClient(
             CallbackAPIVersion.VERSION2,
             self.client_id,
-            clean_session=None if self._is_v5 else not self._persistent,
-            protocol=MQTTProtocolVersion.MQTTv5 if self._is_v5 else MQTTProtocolVersion.MQTTv311,
+            clean_session=None if self.is_v5 else not self._persistent,
+            protocol=MQTTProtocolVersion.MQTTv5 if self.is_v5 else MQTTProtocolVersion.MQTTv311,
             reconnect_on_failure=False,
             manual_ack=True,
         )
@@ -177,34 +198,67 @@ class Connection:
         if self._tls:
             client.tls_set_context(self._tls)
         if self._will:
-            client.will_set(*self._will, qos=1, retain=True)
+            client.will_set(*self._will, qos=1, retain=self.retains)
         client.on_connect = lambda _c, _u, flags, code, properties: self._greet(flags, code, properties)
+        client.on_disconnect = lambda _c, _u, flags, code, properties: self._part(flags, code, properties)
         client.on_message = lambda _c, _u, message: self.on_message(message)
         client.on_subscribe = lambda _c, _u, _id, codes, _p: self.on_subscribed([c.value for c in codes])
         client.on_publish = lambda _c, _u, packet_id, code, _p: self.on_published(packet_id, code)
         return client
 
     def _greet(self, flags: ConnectFlags, code: ReasonCode, properties: Properties | None) -> None:
-        if code.is_failure:
-            hint = '; try protocol = "3.1.1"' if code.value == 132 else ""
-            self._lose(f"{self.settings.broker} refused the connection: {code}{hint}")
-            return
-        self.connected, self.trouble, self._connected_at = True, None, time.monotonic()
-        self.window = min(getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT), _MOST_IN_FLIGHT)
-        self.largest_packet = getattr(properties, "MaximumPacketSize", 1 << 28)
-        self.on_connect(flags.session_present)
+        if code.value == _NO_SUCH_VERSION and self.is_v5:
+            self.is_v5 = False
+            self._drop()
+        elif code.value == _NO_RETAIN and self.retains:
+            self.retains = False
+            self._drop()
+        elif code.is_failure:
+            self._lose(f"{self.url} refused the connection: {_explained(code, properties)}")
+        elif getattr(properties, "MaximumQoS", 1) < 1:
+            self._lose(f"{self.url} allows only QoS 0, under which messages are lost unseen")
+        else:
+            self.connected, self.trouble, self._connected_at = True, None, time.monotonic()
+            self._told.clear()
+            self.window = min(getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT), _MOST_IN_FLIGHT)
+            self.largest_packet = getattr(properties, "MaximumPacketSize", 1 << 28)
+            self.retains &= bool(getattr(properties, "RetainAvailable", True))
+            asked = self.settings.session_days * 86400
+            self.session_seconds = getattr(properties, "SessionExpiryInterval", asked)
+            self.on_connect(flags.session_present)
 
-    def _lose(self, trouble: str) -> None:
-        now = time.monotonic()
+    def _part(self, flags: DisconnectFlags, code: ReasonCode, properties: Properties | None) -> None:
+        if flags.is_disconnect_packet_from_server:
+            self.parting = code
+            self._parting_words = f"{self.url} ended the connection: {_explained(code, properties)}"
+
+    def _drop(self) -> None:
         if self._client is not None:
             self._client.buffer.unsent.clear()
             self._client.buffer.close()
-        if self.connected and now - self._connected_at > _LONGEST_RETRY:
-            self._retry_delay = _FIRST_RETRY
         self._client, self.connected = None, False
+
+    def _lose(self, trouble: str) -> None:
+        """A node that takes no connection gives way to the next, which is tried at once the first time."""
+        now, was_connected = time.monotonic(), self.connected
+        self._drop()
+        if was_connected and now - self._connected_at > _LONGEST_RETRY:
+            self._retry_delay = _FIRST_RETRY
+        self._failures = 0 if was_connected else self._failures + 1
+        if not was_connected:
+            self._nodes.rotate(-1)
+        if 0 < self._failures < len(self._nodes):
+            log.debug("%s: %s; trying %s", self.client_id, trouble, self.url)
+            return
         self._retry_at = now + self._retry_delay
         self._retry_delay = min(2 * self._retry_delay, _LONGEST_RETRY)
+        is_news, self.trouble = trouble not in self._told, trouble
+        self._told.add(trouble)
         self.on_disconnect()
-        if trouble != self.trouble:
-            self.trouble = trouble
+        if is_news:
             self.on_trouble(trouble)
+
+
+def _explained(code: ReasonCode, properties: Properties | None) -> str:
+    more = (getattr(properties, key, None) for key in ("ReasonString", "ServerReference"))
+    return "; ".join([str(code), *(f"{text:.200}" for text in more if text)])

@@ -28,14 +28,14 @@ class ForecastQueue:
         self._marks: defaultdict[str, Table] = defaultdict(lambda: Table(waiting=Column(np.bool_)))
         self.size = 0
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Cells, *, first: bool = False) -> None:
         if not len(cells.rows):
             return
         marks = self._marks[cells.stream]
         marks.grow(int(cells.rows.max()) + 1)
         if len(rows := cells.rows[~marks["waiting"][cells.rows]]):
             marks["waiting"][rows] = True
-            self._waiting.append(cells._replace(rows=rows))
+            self._waiting.insert(0 if first else len(self._waiting), cells._replace(rows=rows))
             self.size += len(rows)
 
     def take(self, count: int) -> Cells:

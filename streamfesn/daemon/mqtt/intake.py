@@ -21,6 +21,8 @@ from paho.mqtt.client import MQTTMessage
 from streamfesn.daemon import logs, memory
 from streamfesn.daemon.mqtt.connection import Connection
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeReport
+from streamfesn.daemon.mqtt.session import BrokerQueue, Takeovers
+from streamfesn.daemon.mqtt.survey import Unreachable, survey
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.wire.limits import MAX_PAYLOAD_BYTES
 from streamfesn.wire.message import Message
@@ -35,6 +37,7 @@ _MOST_MESSAGES, _MOST_BYTES = 2000, 4 << 20
 _CREDIT, _CREDIT_A_SECOND = 5000, 0.5  # commits
 _GROUP = 8  # messages; fewer than any broker sends before it wants them acknowledged
 _DISK_RETRY = 0.5
+_SURVEY_RETRY = 1.0
 
 
 class Intake(Connection):
@@ -44,6 +47,7 @@ class Intake(Connection):
         self._inbox = Inbox(Path(orders.folder))
         self._report = IntakeReport(sessions_lost=self._inbox.get("sessions_lost", 0))
         self._subscribed_to: list[str] | None = self._inbox.get("filters")
+        self._queue, self._takeovers = BrokerQueue(), Takeovers(orders.client_id)
         self._notes_due = False
         self._messages: list[Message] = []
         self._packet_ids: list[int] = []
@@ -53,18 +57,25 @@ class Intake(Connection):
 
     def run(self) -> None:
         stdin, pause = sys.stdin.fileno(), 0.0
+        self._survey(stdin)
         while not self.poll(pause, [stdin]):
             if self._messages and self._is_flowing():
                 pause = 0
             elif (pause := self._trickle_pause()) <= 0:
-                pause = 1
+                pause = 0.1 if self._queue.may_hold_more else 1
                 if not self._store(stdin):
                     break
         self._store(stdin)
         self.close()
 
     def on_connect(self, resumed: bool) -> None:
-        log.info("connected to %s as %s", self.settings.broker, self.client_id)
+        log.info(
+            "connected to %s as %s, with MQTT %s", self.url, self.client_id, 5 if self.is_v5 else "3.1.1"
+        )
+        self._takeovers.connected(resumed)
+        self._queue.connected(resumed)
+        is_short = self.session_seconds < self.settings.session_days * 86400
+        self._report.session_seconds = self.session_seconds if is_short else None
         if self._subscribed_to is not None and not resumed:
             log.error("the broker has lost our session: what was sent while we were away is lost")
             self._report.sessions_lost += 1
@@ -77,17 +88,23 @@ class Intake(Connection):
         for topic in self._report.refused:
             log.error("the broker refused a QoS 1 subscription to %s; check its ACL", topic)
         self._report.subscribed = True
+        self._queue.subscribed()
         self._subscribed_to, self._notes_due = self._filters, True
 
     def on_disconnect(self) -> None:
         # Their ids mean nothing now. They are still stored: the broker may have lost them with the session.
         self._packet_ids.clear()
+        if self._report.subscribed and self._report.refused and not self.parting:
+            self._takeovers.forget()  # some brokers hang up after refusing a subscription
+        else:
+            self._takeovers.disconnected(self.parting)
         self._report.subscribed = False
         self._reported_at = 0
 
     def on_message(self, message: MQTTMessage) -> None:
         payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too large
-        kept = Message(message.topic, payload, time.time(), message.retain, None, bool(message.dup))
+        waited = message.retain or self._queue.may_hold_more
+        kept = Message(message.topic, payload, time.time(), waited, None, bool(message.dup))
         kept.response_topic = getattr(message.properties, "ResponseTopic", None)
         kept.correlation, kept.packet_id = getattr(message.properties, "CorrelationData", None), message.mid
         self._messages.append(kept)
@@ -96,6 +113,25 @@ class Intake(Connection):
             self._packet_ids.append(message.mid)
         else:
             self._report.qos_0_messages += 1
+
+    def _survey(self, stdin: int) -> None:
+        """It borrows the outbox's client id, which the broker must allow anyway. The outbox waits for it."""
+
+        def meanwhile(pause: float = 0) -> None:
+            if select.select([stdin], [], [], pause)[0]:
+                raise SystemExit
+            if time.monotonic() - self._reported_at >= 1:
+                self._send_report()
+
+        while self._report.traits is None:
+            try:
+                self._report.traits = survey(self.settings, f"{self.client_id}-out", meanwhile)
+            except Unreachable as error:
+                if str(error) != self.trouble:
+                    self.trouble, self._reported_at = str(error), 0
+                    self.on_trouble(self.trouble)
+                meanwhile(_SURVEY_RETRY)
+        self.trouble, self._notes_due = None, True
 
     def _trickle_pause(self) -> float:
         """Seconds until there is credit for a commit of so few messages."""
@@ -117,7 +153,7 @@ class Intake(Connection):
         if self.has_unread:
             return True
         # Under MQTT 3.1.1 the broker sends no more than a few before it wants them acknowledged.
-        if self.settings.protocol != "5" or waited > _LONGEST_WAIT:
+        if not self.is_v5 or waited > _LONGEST_WAIT:
             return False
         count = len(self._messages)
         if count == 1 and waited > _QUIET:
@@ -145,6 +181,7 @@ class Intake(Connection):
         if self._notes_due:
             with self._inbox.transaction():
                 self._inbox.put("filters", self._subscribed_to)
+                self._inbox.put("traits", self._report.traits)
                 self._inbox.put("sessions_lost", self._report.sessions_lost)
             self._notes_due = False
         if self._messages:
@@ -160,10 +197,12 @@ class Intake(Connection):
             if not news:
                 memory.release()
         self.acknowledge(self._packet_ids)
+        self._queue.stored(len(self._messages))
         self._messages, self._packet_ids, self._bytes = [], [], 0
 
     def _send_report(self) -> None:
         self._report.trouble, self._reported_at = self.trouble, time.monotonic()
+        self._report.takeovers, self._report.takeover = self._takeovers.count, self._takeovers.problem
         with suppress(BlockingIOError, BrokenPipeError):  # a busy daemon will see the next one
             os.write(sys.stdout.fileno(), msgspec.json.encode(self._report) + b"\n")
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from streamfesn.daemon.mqtt.settings import BrokerSettings
+from streamfesn.daemon.mqtt.traits import Traits
 
 _SILENCE = 30.0  # seconds; it reports every second, except while a connection attempt hangs
 
@@ -24,7 +25,11 @@ class IntakeOrders(Struct):
 
 
 class IntakeReport(Struct, omit_defaults=True):
+    traits: Traits | None = None  # once the broker has been reached
     subscribed: bool = False
+    session_seconds: int | None = None  # if the broker granted less than we asked
+    takeovers: int = 0
+    takeover: str | None = None  # while it goes on
     refused: list[str] = []  # subscriptions
     sessions_lost: int = 0
     qos_0_messages: int = 0

@@ -6,7 +6,7 @@ from streamfesn.engine.batch import Input
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.wire.decode import Decoder, Rejection
 from streamfesn.wire.message import Message
-from streamfesn.wire.topics import Topics, escape, filter_pattern
+from streamfesn.wire.topics import QUESTION, Topics, escape, filter_pattern
 
 _LONGEST_REPLY, _DEEPEST_REPLY = 500, 32  # characters and levels; brokers hang up on far more
 
@@ -24,6 +24,9 @@ class Reader(Decoder):
 
     def read(self, messages: Sequence[Message]) -> Input:
         """A Response Topic that is not safe is reported, and taken off its message."""
+        now = messages[-1].arrival
+        if messages[-1].topic.endswith(QUESTION):  # for a sink, and not for the engine
+            messages = messages[:-1]
         decoded = self.decode(messages)
         for source, message in enumerate(messages):
             is_request = message.response_topic and message.topic.startswith((self._responses, self._labels))
@@ -32,7 +35,7 @@ class Reader(Decoder):
                 if all(rejection.source != source for rejection in decoded.rejections):
                     decoded.rejections.append(Rejection(source, "topic", reason, None, 0))
                 message.response_topic = message.correlation = None
-        return Input(messages[-1].arrival, len(messages), decoded)
+        return Input(now, len(messages), decoded)
 
     def _danger(self, topic: str) -> str | None:
         levels = topic.replace("%", "").split("/")

@@ -3,18 +3,17 @@
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from paho.mqtt.reasoncodes import ReasonCode
 
-from streamfesn.daemon.mqtt.connection import Connection, packet_size
+from streamfesn.daemon.mqtt.connection import NO_SUBSCRIBERS, Connection, packet_size
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError
 
 _PATIENCE = 30.0  # seconds without progress, as while a broker restarts
 _MOST_UNCONFIRMED = 20  # messages may be large
 _HANG_UPS = 3  # in a row, on one message
-_NO_SUBSCRIBERS = 16  # MQTT 5's reason code
 
 
 class Sender(Connection):
@@ -32,7 +31,11 @@ class Sender(Connection):
             self._waiting.append(message)
             while self._waiting or time.monotonic() < start + count / rate:
                 self._turn(start)
-        while self._waiting or self._in_flight:
+        self.wait(lambda: not (self._waiting or self._in_flight))
+
+    def wait(self, condition: Callable[[], bool]) -> None:
+        start = time.monotonic()
+        while not condition():
             self._turn(start)
 
     def on_connect(self, resumed: bool) -> None:
@@ -44,8 +47,9 @@ class Sender(Connection):
         self._in_flight.clear()
         self._hang_ups += was_sending
         if self._hang_ups >= _HANG_UPS:
-            size = packet_size(*self._waiting[0])
-            raise InputError(f"the broker hangs up on a message of {size:,} bytes; raise its size limit")
+            topic, size = self._waiting[0][0], packet_size(*self._waiting[0])
+            cause = self.trouble if self.parting else "the broker hangs up; check its size limit and its ACL"
+            raise InputError(f"a message of {size:,} bytes cannot be sent on {topic}: {cause}")
 
     def on_trouble(self, trouble: str) -> None:
         if self._progress_at is None:
@@ -54,7 +58,7 @@ class Sender(Connection):
 
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:
         topic, _ = self._in_flight.pop(packet_id)
-        if reason.value == _NO_SUBSCRIBERS:
+        if reason.value == NO_SUBSCRIBERS:
             raise InputError(f"nothing is subscribed to {topic}; start `streamfesn run` first")
         if reason.is_failure:
             raise InputError(f"the broker refused to publish on {topic}: {reason}")

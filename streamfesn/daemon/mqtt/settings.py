@@ -1,8 +1,8 @@
 """Where the broker is, and how to prove who we are."""
 
 import ssl
-from typing import Literal
-from urllib.parse import SplitResult, urlsplit
+from typing import Literal, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -14,10 +14,25 @@ _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _PASSWORD_CREDENTIAL = "mqtt-password"
 
 
+class Node(NamedTuple):
+    url: str
+    host: str
+    port: int
+    is_tls: bool
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        parts = urlsplit(url if "//" in url else f"mqtt://{url}")
+        usual_port = _PORTS[parts.scheme]
+        if not parts.hostname:
+            raise ValueError("there is no host")
+        return cls(url, parts.hostname, parts.port or usual_port, parts.scheme in ("mqtts", "ssl"))
+
+
 class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    broker: str = "mqtt://127.0.0.1:1883"
+    broker: str = "mqtt://127.0.0.1:1883"  # or a cluster's nodes, with commas
     prefix: str = "streamfesn"  # of every topic
-    protocol: Literal["5", "3.1.1"] = "5"
+    protocol: Literal["5", "3.1.1"] = "5"  # 3.1.1 is used anyway if the broker says that it has no 5
     client_id: str | None = None  # by default the state's own
     session_days: int = 14  # how long the broker queues for a daemon that is down
     username: str | None = None
@@ -30,11 +45,13 @@ class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if "@" in self.broker:  # and so the URL is never echoed
             raise InputError("`broker` must hold no credentials; use `username` and `password_file`")
         try:
-            valid = self._url.scheme in _PORTS and self.host and self.port
-        except ValueError:
-            valid = False
-        if not valid:
-            raise InputError(f"`broker` must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {self.broker!r}")
+            nodes = self.nodes
+        except (KeyError, ValueError):
+            raise InputError(
+                f"`broker` must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {self.broker!r}"
+            ) from None
+        if len({node.is_tls for node in nodes}) > 1:
+            raise InputError("the nodes in `broker` must all be mqtt:// or all be mqtts://")
         if (self.ca_file or self.cert_file or self.key_file) and not self.is_tls:
             raise InputError("`ca_file`, `cert_file` and `key_file` need an mqtts:// `broker`")
         if self.key_file and not self.cert_file:
@@ -50,20 +67,12 @@ class BrokerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return Topics(self.prefix)
 
     @property
-    def _url(self) -> SplitResult:
-        return urlsplit(self.broker if "//" in self.broker else f"mqtt://{self.broker}")
-
-    @property
-    def host(self) -> str:
-        return self._url.hostname or ""
-
-    @property
-    def port(self) -> int:
-        return self._url.port or _PORTS[self._url.scheme]
+    def nodes(self) -> list[Node]:
+        return [Node.at(url.strip()) for url in self.broker.split(",")]
 
     @property
     def is_tls(self) -> bool:
-        return self._url.scheme in ("mqtts", "ssl")
+        return self.nodes[0].is_tls
 
     def password(self) -> str | None:
         """From `password_file`, or else from the systemd credential."""

@@ -8,13 +8,12 @@ import msgspec
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from streamfesn.daemon.mqtt.connection import Connection
+from streamfesn.daemon.mqtt.connection import NO_SUBSCRIBERS, Connection
 from streamfesn.daemon.mqtt.settings import BrokerSettings
+from streamfesn.daemon.mqtt.traits import EVER_UNSAFE, FOLDED, REFUSED, with_escaped
 from streamfesn.errors import InputError
 from streamfesn.wire.encode import response_payload
 from streamfesn.wire.records import Waveform
-
-_NO_SUBSCRIBERS = 16  # MQTT 5's reason code
 
 
 class Tester(Connection):
@@ -23,6 +22,7 @@ class Tester(Connection):
     def __init__(self, settings: BrokerSettings, circuit: str, waveform: Waveform) -> None:
         super().__init__(settings, f"streamfesn-test-{secrets.token_hex(3)}")
         self._circuit, self._waveform = circuit, waveform
+        self._topic = with_escaped(settings.topics.response(circuit), EVER_UNSAFE)
         self._correlation = secrets.token_bytes(8)
         self._verdict: dict[str, Any] | None = None
 
@@ -35,19 +35,20 @@ class Tester(Connection):
         return self._verdict
 
     def on_connect(self, resumed: bool) -> None:
-        self.subscribe([self.settings.topics.fault(self._circuit), self.settings.topics.rejected])
+        """On some brokers the daemon escapes more of a name. Only the first form is sure to be granted."""
+        topics = self.settings.topics
+        forms = (with_escaped(topics.fault(self._circuit), c) for c in (EVER_UNSAFE, REFUSED, FOLDED, ""))
+        self.subscribe([*dict.fromkeys(forms), topics.rejected])
 
     def on_subscribed(self, granted: list[int]) -> None:
         topics = self.settings.topics
         if granted[0] >= 128:
             raise InputError(f"the broker refused a subscription to {topics.fault(self._circuit)}")
-        self.publish(
-            topics.response(self._circuit), response_payload(self._waveform), False, self._correlation
-        )
+        self.publish(self._topic, response_payload(self._waveform), False, self._correlation)
 
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:
-        topic = self.settings.topics.response(self._circuit)
-        if reason.value == _NO_SUBSCRIBERS:
+        topic = self._topic
+        if reason.value == NO_SUBSCRIBERS:
             raise InputError(f"nothing is subscribed to {topic}; start `streamfesn run` first")
         if reason.is_failure:
             raise InputError(f"the broker refused to publish on {topic}: {reason}")
@@ -67,7 +68,7 @@ class Tester(Connection):
             return
         if message.topic != self.settings.topics.rejected:
             self._verdict = fields
-        elif fields.get("topic") == self.settings.topics.response(self._circuit):
+        elif fields.get("topic") == self._topic:
             raise InputError(f"the daemon refused {self._waveform.id!r}: {fields.get('reason')}")
 
     def on_trouble(self, trouble: str) -> None:

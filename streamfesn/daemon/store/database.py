@@ -47,12 +47,14 @@ class Database:
         self.mark_path = self.path.with_suffix(".mark")
         if not self.path.exists():
             raise StoreError(f"there is no streamfesn state in {folder}; check --state-dir or --config")
+        if not self.path.stat().st_size:  # SQLite would take it for a new one, and delete its log
+            raise DamageError(self.path, "it is empty")
         self._mark = Mark(self.mark_path) if self.mark_path.exists() else None
         self._db = _connect(self.path, "ro")
         if read_only:
             return
         with closing(self._db):  # a writer would fold a damaged log into the file, and hide the loss
-            self._check_commits()
+            self.check_commits()
         self._db = _connect(self.path, "rw")
         self._db.execute("PRAGMA secure_delete = OFF")  # it would write every deleted page again
         self._db.execute(f"PRAGMA journal_size_limit = {2 << 20}")
@@ -79,7 +81,7 @@ class Database:
 
     def check(self) -> None:
         """Raise a DamageError unless the file is whole, and so is every row in it."""
-        self._check_commits()
+        self.check_commits()
         with self._reading():
             if (finding := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise DamageError(self.path, " ".join(finding.split()))
@@ -99,6 +101,13 @@ class Database:
                 if not row[0]:
                     raise self._bad_row(table)
                 yield row[1:]
+
+    def scan(self, table: TableSchema, after: int) -> sqlite3.Cursor:
+        """The rows after a rowid, damaged or not, each led by its rowid and by whether it is sound."""
+        key = "rowid" if self.format > 1 or table is not META else "1"  # format 1's had no rowid
+        self._db.text_factory = lambda text: text.decode(errors="replace")
+        columns = f"{key}, {self._is_sound(table)}, {self._values(table)}"
+        return self.execute(f"SELECT {columns} FROM {table.name} WHERE {key} > ?", after)
 
     def execute(self, statement: str, *parameters: object) -> sqlite3.Cursor:
         return self._db.execute(statement, parameters)
@@ -174,7 +183,7 @@ class Database:
             self._mark.close()
             self._mark = None
 
-    def _check_commits(self) -> None:
+    def check_commits(self) -> None:
         marked = self._mark and self._mark.read()
         with self._reading():
             version = self.format

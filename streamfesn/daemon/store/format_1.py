@@ -22,6 +22,7 @@ def checked(blob: bytes) -> bytes:
 def values(table: TableSchema) -> str:
     """The SQL of a row. A column that is newer is null."""
     old = {name: f"substr({name}, 5)" if name in _CHECKED else name for name in COLUMNS[table.name]}
+    old["waited"] = old.get("retained", "NULL")
     return ", ".join(old.get(name, "NULL") for name in table.columns)
 
 

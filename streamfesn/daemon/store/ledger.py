@@ -39,7 +39,7 @@ QUARANTINE = TableSchema(
         "arrival": "REAL NOT NULL",
         "topic": _TEXT,
         "reason": _TEXT,
-        "retained": _INTEGER,
+        "waited": _INTEGER,
         "payload": _BLOB,
     },
     indexes=("bytes_so_far",),
@@ -69,7 +69,7 @@ class Quarantined(NamedTuple):
     topic: str
     reason: str
     payload: bytes
-    retained: bool
+    waited: bool
 
 
 class Ledger(Database):
@@ -140,7 +140,7 @@ class Ledger(Database):
         for message, reason in rejected:
             size += len(message.topic) + len(message.payload) + len(reason)
             arrival = message.first_arrival or message.arrival
-            row = (size, arrival, message.topic, reason, message.retained, message.payload)
+            row = (size, arrival, message.topic, reason, message.waited, message.payload)
             self._db.execute("INSERT INTO quarantine VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
         self._db.execute("DELETE FROM quarantine WHERE bytes_so_far <= ?", (size - QUARANTINE_BYTES,))
         self._db.execute(
@@ -152,10 +152,10 @@ class Ledger(Database):
 
     def quarantined(self, ids: Iterable[int]) -> Iterator[Quarantined]:
         for id_ in ids:
-            for _, _, arrival, topic, reason, retained, payload in [
+            for _, _, arrival, topic, reason, waited, payload in [
                 *self.select(QUARANTINE, "WHERE id = ?", id_)
             ]:
-                yield Quarantined(id_, arrival, topic, reason, payload, bool(retained))
+                yield Quarantined(id_, arrival, topic, reason, payload, bool(waited))
 
     def quarantine_size(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM quarantine").fetchone()[0])

@@ -1,0 +1,86 @@
+"""A sender that also learns from the daemon what became of its messages."""
+
+import secrets
+import time
+from collections.abc import Iterable
+from itertools import islice
+
+import msgspec
+from paho.mqtt.client import MQTTMessage
+
+from streamfesn.daemon.mqtt.sender import Sender
+from streamfesn.daemon.mqtt.settings import BrokerSettings
+from streamfesn.daemon.mqtt.traits import EVER_UNSAFE, with_escaped
+from streamfesn.wire.receipts import Question, Receipt, digest
+from streamfesn.wire.topics import OFFLINE, ONLINE, QUESTION
+
+_A_QUESTION = 500  # messages: half of what a stock Mosquitto queues
+_PATIENCE = 120.0  # seconds for an answer, since the daemon may have a backlog
+_STATUS = 0.3  # for the retained status
+
+
+class Uploader(Sender):
+    def __init__(self, settings: BrokerSettings) -> None:
+        super().__init__(settings)
+        self.receipt = Receipt()
+        self.unconfirmed: str | None = None  # why some of the messages have no receipt
+        self.is_unanswered = False  # by a daemon that says it is online
+        self._id = secrets.token_hex(8)
+        self._answer: Receipt | None = None
+        self._status: bytes | None = None
+        self._subscribed_at: float | None = None
+
+    def upload(self, topic: str, payloads: Iterable[bytes], rate: float) -> None:
+        """`topic` is that of a stream's batches, or of a circuit's responses."""
+        is_response = topic.startswith(self.settings.topics.response(""))
+        questions = self.settings.topics.response("").removesuffix("/") if is_response else topic
+        topic, left = with_escaped(topic, EVER_UNSAFE), iter(payloads)
+        digests: list[int] = []
+
+        def noted(payload: bytes) -> tuple[str, bytes]:
+            digests.append(digest(payload))
+            return topic, payload
+
+        self.wait(lambda: self._subscribed_at is not None)
+        while True:
+            digests.clear()
+            self.send(map(noted, islice(left, _A_QUESTION)), rate)
+            if not digests:
+                return
+            if not self.unconfirmed:
+                self._ask(questions + QUESTION, digests)
+
+    def on_connect(self, resumed: bool) -> None:
+        super().on_connect(resumed)
+        if not self.unconfirmed:  # some brokers hang up after refusing a subscription
+            self.subscribe([self.settings.topics.status, self.settings.topics.receipt(self._id)], qos=0)
+
+    def on_subscribed(self, granted: list[int]) -> None:
+        self._subscribed_at = time.monotonic()
+        if max(granted) >= 128:
+            self.unconfirmed = "the broker does not let us read the daemon's receipts"
+
+    def on_message(self, message: MQTTMessage) -> None:
+        if message.topic == self.settings.topics.status:
+            self._status = bytes(message.payload)
+        else:
+            self._answer = msgspec.json.decode(message.payload, type=Receipt)
+
+    def _ask(self, topic: str, digests: list[int]) -> None:
+        while self._status is None and time.monotonic() < (self._subscribed_at or 0) + _STATUS:
+            self.poll(0.02)
+        if self._status == ONLINE or (self._status is None and not self.retains):
+            self._answer, deadline = None, time.monotonic() + _PATIENCE
+            self.send([(topic, msgspec.json.encode(Question(self._id, digests)))])
+            while self._answer is None and self._status != OFFLINE and time.monotonic() < deadline:
+                self.poll(0.1)
+            if self._answer is not None:
+                self.receipt.add(self._answer)
+                return
+            self.is_unanswered = self._status == ONLINE
+        if self._status == OFFLINE:
+            self.unconfirmed = "the daemon is offline, and the broker keeps them for it"
+        elif self._status == ONLINE:
+            self.unconfirmed = f"the daemon has not answered in {_PATIENCE:.0f} s"
+        else:
+            self.unconfirmed = f"no daemon's status can be read on {self.settings.topics.status}"
