@@ -16,8 +16,8 @@ test: .venv/test
 
 # The long form of the fault tests.
 faults: .venv/test
-	tests/fetch-programs.sh
-	$(BIN)/pytest -q --long tests/faults
+	tests/fetch-programs.sh --long
+	$(BIN)/pytest -q --long tests/faults tests/daemon
 
 bench: .venv/bench
 	tests/fetch-programs.sh

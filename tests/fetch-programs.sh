@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Fetches the programs that the tests start, from Debian and conda-forge. No service is left running or enabled.
+# With --long, those of the long form too.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH="$PATH:/usr/sbin"
@@ -7,7 +8,7 @@ PATH="$PATH:/usr/sbin"
 missing=()
 for pair in mosquitto:mosquitto ngspice:ngspice prometheus:prometheus promtool:prometheus chromium:chromium \
     prometheus-alertmanager:prometheus-alertmanager systemd-analyze:systemd openssl:openssl git:git \
-    influxd:influxdb curl:curl; do
+    influxd:influxdb curl:curl nats-server:nats-server; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 
@@ -24,7 +25,7 @@ if ((${#missing[@]})); then
     fi
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
-    for service in mosquitto prometheus influxdb prometheus-alertmanager; do
+    for service in mosquitto nats-server prometheus influxdb prometheus-alertmanager; do
         if [[ " ${missing[*]} " == *" $service "* ]]; then
             as_root systemctl disable --quiet $service
             [ ! -d /run/systemd/system ] || as_root systemctl stop $service
@@ -32,12 +33,15 @@ if ((${#missing[@]})); then
     done
 fi
 
-# Debian 12's Mosquitto overshoots its window, which flatters a client, so the fault tests run a later one too.
-later=.tools/mosquitto-2.0.20
-if [ ! -x $later/sbin/mosquitto ]; then
-    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-        "$conda" create --quiet --yes --prefix "$PWD/$later" --override-channels -c conda-forge mosquitto=2.0.20
-    else
-        echo "Without micromamba or conda, the tests against Mosquitto 2.0.20 are skipped." >&2
+from_conda() { # NAME VERSION PACKAGE
+    [ ! -d ".tools/$1-$2/conda-meta" ] || return 0
+    if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        echo "The tests on $1 $2 cannot run without micromamba or conda." >&2
+        return 0
     fi
-fi
+    "$conda" create --quiet --yes --prefix "$PWD/.tools/$1-$2" --override-channels -c conda-forge "$3=$2"
+}
+
+# Debian 12's Mosquitto overshoots its window, which flatters a client, so the fault tests run a later one too.
+from_conda mosquitto 2.0.20 mosquitto
+[ "${1:-}" != --long ] || from_conda rabbitmq 4.2 rabbitmq-server

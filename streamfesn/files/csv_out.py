@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from streamfesn.files.fields import guarded
+from streamfesn.terminal import printable
 from streamfesn.wire.records import Readings
 
 _ROWS_AT_ONCE = 200_000  # a few megabytes of text
@@ -15,7 +16,12 @@ _ROWS_AT_ONCE = 200_000  # a few megabytes of text
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a few rows. Numbers stay numbers, and None is an empty field."""
     for row in itertools.chain([header], rows):
-        file.write(csv_line(row) + "\n")
+        write_text(file, csv_line(row) + "\n")
+
+
+def write_text(file: TextIO, text: str) -> None:
+    """A file gets names as they are, and a terminal gets them escaped."""
+    file.write(printable(text) if file.isatty() else text)
 
 
 def csv_line(row: Sequence[object]) -> str:
@@ -37,4 +43,4 @@ def write_readings(file: TextIO, readings: Readings) -> None:
     )
     write_csv(file, frame.columns, [])
     for part in frame.iter_slices(_ROWS_AT_ONCE):
-        file.write(part.write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%SZ"))
+        write_text(file, part.write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%SZ"))

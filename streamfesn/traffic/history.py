@@ -196,6 +196,7 @@ class History:
         self.table.restore(state["table"])
         self._asides.restore(state)
         self.mark, self.tally = state["mark"], state["tally"]
+        self.tally["pending"] = np.count_nonzero(self.table["book"]["since"] != UP_TO_DATE)
 
 
 @step

@@ -65,6 +65,8 @@ def test_a_broker_without_retained_messages_works_and_that_is_shown(tmp_path, pr
 
 @pytest.mark.parametrize("binary", [None, CONDA_MOSQUITTO], ids=["without a reason", "with one"])
 def test_a_takeover_is_named_and_a_copy_can_have_its_own_session(tmp_path, binary):
+    if binary and not binary.exists():
+        pytest.skip("Mosquitto 2.0.20 comes from conda-forge")
     with (
         Mosquitto(tmp_path, binary=binary) as broker,
         Daemon(tmp_path / "original", broker.start().url) as original,

@@ -35,18 +35,19 @@ def assert_as_undisturbed(broker, daemon, readings):
         )
 
 
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(4 * 3600)
 def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, daemon, long):
-    kills, cells, hours = (100, 2000, 3) if long else (6, 300, 12)
+    """Each turn has a kill, and every fifth has two: 700 in the long form."""
+    turns, cells, hours = (583, 300, 2) if long else (5, 300, 12)
     chance = random.Random(1)
-    readings = history(cells, kills * hours)
-    samples, labels, _ = simulated_responses(kills * 5)
+    readings = history(cells, turns * hours)
+    samples, labels, _ = simulated_responses(turns * 3)
     boards = [
         {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
     ]
-    for turn in range(kills):
+    for turn in range(turns):
         part = singly(readings[turn * cells * hours :][: cells * hours])
-        responses = [("streamfesn/response/amp", board) for board in boards[turn * 5 :][:5]]
+        responses = [("streamfesn/response/amp", board) for board in boards[turn * 3 :][:3]]
         blast(broker.port, part + responses + chance.sample(part, 100) + responses[:1])
         time.sleep(chance.random() ** 2 * 0.8)
         if turn % 2:
@@ -54,7 +55,7 @@ def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, daemon
             daemon.process.wait()
         else:
             daemon.kill()
-        if turn % 5 == 3:  # this one is killed while it starts
+        if turn % 5 == 2:  # this one is killed while it starts
             daemon.spawn()
             time.sleep(chance.random() * 2)
             daemon.kill()
