@@ -60,12 +60,24 @@ def test_nixtlas_names_and_types_come_back_so_that_the_result_joins():
         LONG.assign(ts=LONG.ts.astype(str)),
         pd.DataFrame(TRAFFIC, TIMES, ["a", "=b", "c"]),
         pd.concat([LONG, LONG[-3:].assign(ts=TIMES[-1] + pd.Timedelta("1h"), value=np.nan)]),
+        LONG.assign(tags=[["macro"]] * len(LONG)),
         POLARS.lazy(),
         POLARS.with_columns(pl.col("cell").cast(pl.Categorical)),
     ],
 )
 def test_frames_as_people_hold_them_give_the_same_forecast(frame):
     assert list(streamfesn.forecast(frame)["yhat"]) == list(streamfesn.forecast(POLARS)["yhat"])
+
+
+def test_a_name_that_matches_no_cell_is_reported(caplog):
+    streamfesn.forecast(LONG, outlook=True, capacity={"A": 5, "c": 5})
+    assert "capacities that have no reading: 1 (first: 'A')" in caplog.text
+
+
+@pytest.mark.parametrize(("hours", "offered"), [(1, False), (47, False), (48, True)])
+def test_no_cell_is_sent_to_sleep_on_under_two_days_of_readings(hours, offered):
+    found = streamfesn.forecast(LONG[: 3 * hours].assign(value=0), outlook=True, capacity=100)
+    assert list(found.quiet_start.notna()) == [offered] * 3
 
 
 def test_capacities_by_name_leave_the_other_cells_without():

@@ -50,13 +50,11 @@ def command(
 
     from streamfesn.files.traffic.reader import read_traffic
     from streamfesn.sheets.rows import replayed_csv
-    from streamfesn.traffic.replay import Replay
+    from streamfesn.sheets.settings import replay_of
 
     stream, options = flags.settings(context, options)
     with progress_bar("Learning") as on_progress:
-        readings = read_traffic(files, options)
-        stream.capacities.update(readings.capacities)
-        replay = Replay(readings, stream.forecast, stream.plan)
+        replay = replay_of(read_traffic(files, options), stream)
         if out:
             check_format(out, len(replay.names) * (1 if outlook else stream.forecast.horizon))
         csv = replayed_csv(replay, stream, outlook, on_progress)

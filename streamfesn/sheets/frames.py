@@ -1,9 +1,10 @@
 """`streamfesn.forecast`, for pandas and polars."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import date
 from os import PathLike
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,7 @@ from streamfesn.files.sources.grids import as_text
 from streamfesn.files.traffic.reader import read_traffic
 from streamfesn.sheets.formats import as_frame
 from streamfesn.sheets.rows import replayed_csv
-from streamfesn.sheets.settings import changed, with_settings
-from streamfesn.traffic.replay import Replay
+from streamfesn.sheets.settings import changed, replay_of, with_settings
 from streamfesn.traffic.settings import ForecastSettings
 
 Frame = TypeVar("Frame")
@@ -37,7 +37,7 @@ def forecast(
     horizon: int = 24,
     *,
     outlook: bool = False,
-    timezone: str | None = None,
+    timezone: str | ZoneInfo | None = None,
     capacity: float | Mapping[Any, float] | None = None,
     capacity_file: File = None,
     groups_file: File = None,
@@ -58,7 +58,9 @@ def forecast(
     if is_nixtla:
         settings = {"cell": "unique_id", "time": "ds", "value": "y"} | settings
     zones = [dtype.time_zone for dtype in table.dtypes if isinstance(dtype, pl.Datetime)]
-    given = _plain(settings | {"horizon": horizon, "timezone": timezone or next(filter(None, zones), "UTC")})
+    given = _plain(
+        settings | {"horizon": horizon, "timezone": str(timezone or next(filter(None, zones), "UTC"))}
+    )
     given |= {"capacity_file": capacity_file, "groups_file": groups_file, "windows_file": windows_file}
     given |= _plain({"capacity": None if hasattr(capacity, "items") else capacity})
     options = changed(FileOptions(), given)
@@ -67,8 +69,9 @@ def forecast(
         stream.capacities.update(_by_name(capacity))
 
     readings = read_traffic(table, options)
-    stream.capacities.update(readings.capacities if capacity is None else {})
-    replay = Replay(readings, stream.forecast, stream.plan)
+    if capacity is not None:
+        readings.capacities.clear()
+    replay = replay_of(readings, stream)
     sheet = as_frame(replayed_csv(replay, stream, outlook), options.timezone)
     if zones and not any(zones):
         sheet = sheet.with_columns(
@@ -130,8 +133,12 @@ def _column(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("datetime64[us]"))
     if column.dtype.kind in "iuf":
         return pl.Series(column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy())
-    codes, distinct = column.factorize()
+    codes, distinct = (column.map(str, na_action="ignore") if _is_nested(column) else column).factorize()
     return pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
+
+
+def _is_nested(column: Any) -> bool:
+    return not all(isinstance(value, Hashable) for value in column.head(100))
 
 
 def _as_pandas(sheet: pl.DataFrame) -> Any:

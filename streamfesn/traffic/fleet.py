@@ -22,7 +22,7 @@ from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.outlook.calibration import Calibration
-from streamfesn.traffic.outlook.outlooks import outlooks_of
+from streamfesn.traffic.outlook.outlooks import outlooks_of, too_young
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
 from streamfesn.traffic.settings import ForecastSettings
 
@@ -241,13 +241,8 @@ class Fleet(Saveable):
         """An OUTLOOK of each row's standing forecast, or of the origins and forecasts `made` within a day."""
         table, is_group = self._board.table, self._history.table["book"]["group"][rows] > 0
         origins, forecasts = made or (table["origin"][rows], table["newest"].take(rows, axis=0))
-        solved = self._calibration.solved
-        return outlooks_of(forecasts, origins, capacities, quiet, self.settings, solved, is_group)
-
-    def kept_hours(self, rows: Array) -> Array:
-        """How many hours each of these cells has to learn from."""
-        kept: Array = np.count_nonzero(~np.isnan(self._history.table["values"][rows]), axis=1)
-        return kept
+        solved, young = self._calibration.solved, too_young(self._history, rows, origins, capacities > 0)
+        return outlooks_of(forecasts, origins, capacities, quiet, self.settings, solved, is_group, young)
 
     def values_at(self, rows: Array, ts: Array) -> Array:
         """The kept values of these cells at these times; NaN where missing or hidden."""

@@ -199,7 +199,14 @@ def test_an_outlook_agrees_with_itself_and_with_its_forecast(bands, bounded):
     capacities.sort()
     forecasts, origins = np.tile([yhat, lower, upper], (42, 1, 1)), np.full(42, START)
     found = outlooks_of(
-        forecasts, origins, capacities, QUIET, settings, Calibration(settings).solved, origins < 0
+        forecasts,
+        origins,
+        capacities,
+        QUIET,
+        settings,
+        Calibration(settings).solved,
+        origins < 0,
+        origins < 0,
     )
     one, chance = found[0], found["congestion"]
     assert 0 <= one["peak_lower"] <= one["peak"] <= one["peak_upper"] <= (settings.maximum or 1e38)

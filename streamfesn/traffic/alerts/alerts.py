@@ -318,7 +318,7 @@ class Alerts:
         likely = self.settings.congestion_probability
         bar = np.where(was, likely / 2, likely)  # hysteresis
         turns = np.flatnonzero(((outlooks["congestion"] >= bar) != was) & (now - outlooks["origin"] <= DAY))
-        turns = turns[was[turns] | (fleet.kept_hours(rows[turns]) >= congestion.LEAST_HOURS)]
+        turns = turns[was[turns] | ~outlooks["young"][turns]]
         self._cells["congested"][rows[turns]] = ~was[turns]
         alerts = []
         figures = outlooks[["origin", "peak", "capacity", "congestion", "when"]][turns].tolist()

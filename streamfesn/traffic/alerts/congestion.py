@@ -14,8 +14,6 @@ from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.outlook.calls import CALL, COUNTS, calls_of, count_calls
 from streamfesn.traffic.plan import Plan
 
-LEAST_HOURS = 48  # that a cell has kept, before it raises congestion: one day may be unlike all others
-
 
 def listed_capacities(
     names: Sequence[str], plan: Plan, by_name: dict[str, float], default: float | None

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.traffic.history import KEPT_HOURS, History, kept_value
 from streamfesn.traffic.outlook.calibration import PEAK, TOTAL, allowed_hazard, chance_above
 from streamfesn.traffic.outlook.estimates import (
     ABOVE,
@@ -17,6 +18,8 @@ from streamfesn.traffic.outlook.estimates import (
     widening,
 )
 from streamfesn.traffic.settings import ForecastSettings
+
+LEAST_HOURS = 48  # of readings, before anyone should act on an outlook: one day may be unlike all others
 
 OUTLOOK = np.dtype(  # Times are seconds since 1970, and -1 for none
     [
@@ -33,8 +36,17 @@ OUTLOOK = np.dtype(  # Times are seconds since 1970, and -1 for none
         ("when", "i8"),  # the first hour forecast to exceed it; failing that, the likeliest
         ("quiet_start", "i8"),
         ("quiet_end", "i8"),  # exclusive
-    ]
+        ("young", "?"),  # it rests on under LEAST_HOURS, so it offers no window and raises no alert
+    ],
+    align=True,
 )
+
+
+def too_young(history: History, rows: Array, origins: Array, asked: Array) -> NDArray[np.bool_]:
+    """Which of the cells `asked` about had too few readings at these origins."""
+    young = asked.copy()
+    _find_young(history.table["values"], history.table["origin"], rows, origins, young)
+    return young
 
 
 def outlooks_of(
@@ -45,18 +57,30 @@ def outlooks_of(
     settings: ForecastSettings,
     solved: Array,
     is_group: NDArray[np.bool_],
+    is_young: NDArray[np.bool_],
 ) -> Array:
     """An OUTLOOK for each of the `forecasts` (cells, 3, horizon), by a Calibration's `solved`.
 
     `quiet` is the share of capacity that a quiet window stays within, and the probability that it does.
     """
-    outlooks = np.empty(len(origins), OUTLOOK)
-    outlooks["origin"], outlooks["capacity"] = origins, capacities
+    outlooks = np.zeros(len(origins), OUTLOOK)
+    outlooks["origin"], outlooks["capacity"], outlooks["young"] = origins, capacities, is_young
     bounds = float(settings.minimum), float(np.inf if settings.maximum is None else settings.maximum)
     asked = widening(settings.level), float(quiet[0]), float(quiet[1])
     _look(forecasts, is_group, solved, *bounds, *asked, np.empty((4, settings.horizon)), outlooks)
     outlooks["congestion"] /= 1000  # here, since a kernel may divide inexactly
     return outlooks
+
+
+@kernel
+def _find_young(rings: Array, newest: Array, rows: Array, origins: Array, young: Array) -> None:
+    for i in range(len(rows)):
+        ring, last, hours = rings[rows[i]], newest[rows[i]] // 3600, 0
+        for hour in range(origins[i] // 3600, origins[i] // 3600 - KEPT_HOURS, -1):
+            hours += not np.isnan(kept_value(ring, last, hour))
+            if hours == LEAST_HOURS or not young[i]:
+                young[i] = False
+                break
 
 
 @kernel
@@ -99,7 +123,7 @@ def _look(
         outlook.when = outlook.origin + 3600 * (_likeliest_over(work, limit) + 1)
         find_hazards(work, hours, root(share * outlook.capacity, minimum), hazards)
         start, end = longest_run(hazards, hours, allowed_hazard(solved, probability))
-        if end:
+        if end and not outlook.young:
             outlook.quiet_start = outlook.origin + 3600 * (start + 1)
             outlook.quiet_end = outlook.origin + 3600 * (end + 1)
 
