@@ -30,6 +30,7 @@ def write(plain, packed):
 
 
 def ours():
+    import streamfesn.files.sources.numbering  # noqa: F401  # the reader imports it when a file is large
     from streamfesn.files.traffic.reader import read_traffic
 
     return lambda path: read_traffic([path])

@@ -128,6 +128,8 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     """The name that `guarded` was given, so that our own files read back as they were."""
+    if not text.startswith(("=", "'")):
+        return text
     if constant := re.fullmatch(r'="([^"]*)"', text):  # how exporters keep a spreadsheet from making 007 a 7
         return constant[1]
     return text[1:] if re.match(f"'{_FORMULA}", text) else text

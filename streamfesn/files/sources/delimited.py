@@ -13,6 +13,8 @@ from streamfesn.files.sources.rows import MAX_FIELD_LINES, separator_of, split_r
 
 MAX_LINE = 16 << 20  # characters: a column for each of 100,000 cells takes about 2 million
 BLOCK = 8 << 20  # characters read at once: enough to keep polars busy, and small beside the result
+LARGE = 16 << 20  # bytes from which it pays to load compiled code
+_SMALL_BLOCK = 1 << 20  # characters, for that code: they stay in the processor's cache
 _COLUMN_BLOCK = 500  # characters for each column of a wide table: every block has a cost by the column
 
 
@@ -26,17 +28,23 @@ def text_grid(source: Source, encoding: str | None) -> Grid:
     numbered = dict(split_rows(lines, separator, 1))  # a row stands at its first line, so indices count lines
     head = head_of(numbered.get(line + 1, []) for line in range(len(lines)))
 
-    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        first = 1
-        for block in blocks(source, encoding, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
-            if first <= skip:
-                *passed, block = block.split("\n", skip + 1 - first)
-                first += len(passed)
-            if count := block.count("\n"):
-                yield _parse_block(block, separator, columns, first, count)
-                first += count
+    def below(skip: int, size: int = 0) -> Iterator[str]:
+        for block in blocks(source, encoding, size or _SMALL_BLOCK):
+            if skip:
+                *passed, block = block.split("\n", skip)
+                skip -= len(passed)
+            if block:
+                yield block
 
-    return Grid("text", head, batches, separator)
+    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        first = skip + 1
+        for block in below(skip, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
+            count = block.count("\n")
+            yield parse_block(block, separator, columns, first, count)
+            first += count
+
+    is_large = source.stored_bytes >= LARGE and separator != " "
+    return Grid("text", head, batches, separator, blocks=below if is_large else None)
 
 
 def blocks(source: Source, encoding: str | None, size: int) -> Iterator[str]:
@@ -65,7 +73,7 @@ def _last_row_end(text: str) -> int:
     return last
 
 
-def _parse_block(block: str, separator: str, columns: Sequence[int], first: int, count: int) -> pl.DataFrame:
+def parse_block(block: str, separator: str, columns: Sequence[int], first: int, count: int) -> pl.DataFrame:
     schema = {str(column): pl.String for column in range(max(columns) + 1)}
 
     def parse(text: str, separator: str) -> pl.DataFrame:

@@ -26,6 +26,7 @@ class Grid(NamedTuple):
     sheet: str | None = None
     named: bool = False  # the first row is known to hold the names
     tags: Collection[str] = ()  # the columns that are Telegraf's tags
+    blocks: Callable[[int], Iterator[str]] | None = None  # of large text: (rows to skip) -> whole rows
 
 
 def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:

@@ -21,7 +21,7 @@ class Numbers(NamedTuple):
     units: NDArray[np.uint8]
 
     def shown_forms(self) -> set[Form]:
-        return {form for form in Form if (self.forms == form).any()}
+        return {form for form in Form if (self.forms == np.uint8(form)).any()}
 
     def settle(self, mark: str) -> None:
         """Read the doubtful numbers by this decimal mark, in place."""

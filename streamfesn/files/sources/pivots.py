@@ -45,4 +45,6 @@ def unpivoted(grid: Grid) -> Grid:
     names = [*(titles[n] or "cell" * (n == keys[-1]) for n in keys), "time", "value"]
     rows = [row for row in grid.head[header + 1 :] if any(row[n] for n in times)][: HEAD_ROWS // _MANY_TIMES]
     readings = ([*row[: len(keys)], titles[n], row[n]] for n in times for row in rows)
-    return grid._replace(head=head_of(itertools.chain([names], readings)), batches=batches, named=True)
+    return grid._replace(
+        head=head_of(itertools.chain([names], readings)), batches=batches, named=True, blocks=None
+    )

@@ -17,7 +17,7 @@ from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.number_columns import parse_numbers
 from streamfesn.files.traffic.columns import Layout
 from streamfesn.files.traffic.measure import Measure, measure_of
-from streamfesn.files.traffic.scan import Scan
+from streamfesn.files.traffic.scan import Scan, Scanner
 from streamfesn.files.traffic.stamps import instants, minutes_in, parse_stamps
 from streamfesn.files.traffic.values import Habits, common_unit, drop_impossible, settle_mark
 from streamfesn.traffic.rollup.settings import PERIODS
@@ -65,14 +65,15 @@ def read_body(
     name: str, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str
 ) -> Body:
     """`series` names the cell of a table that has only times and values."""
-    scan, skips = Scan(grid, layout), Skips()
+    scan, skips = Scanner(grid, layout).scan(), Skips()
     stamps = _read_stamps(scan, layout, options, habits)
     cells, cell_faults, counter = _read_cells(scan, layout, series)
-    has_number = (scan.numbers.forms < Form.MISSING).any(axis=1)
+    has_number = np.asarray((scan.numbers.forms < Form.MISSING.value).any(axis=1))
     untimed = scan.stamps[str(layout.time[0])].str.strip_chars().eq("").to_numpy()
-    keep = has_number | ~untimed[scan.stamp]  # empty rows need no mention
-    keep &= np.array([fault != "" for fault in cell_faults])[scan.cell]
-    numbered = int((keep & has_number).sum())
+    keep = has_number | ~untimed[scan.stamp] if untimed.any() else np.ones_like(has_number)  # empty rows
+    if "" in cell_faults:
+        keep &= np.array([fault != "" for fault in cell_faults])[scan.cell]
+    numbered = np.count_nonzero(keep & has_number)
 
     def leave_out(rows: NDArray[np.bool_], reason: str, fix: str, most: float = 0.5) -> None:
         if (rows := rows & keep).any():
@@ -100,8 +101,10 @@ def read_body(
         skips.add("Columns not read as cells", len(layout.spare), f"column {layout.names[layout.spare[0]]!r}")
 
     def each(column: str, dtype: type) -> NDArray[Any]:
-        by_row: NDArray[Any] = stamps[column].fill_null(0).to_numpy().astype(dtype)[scan.stamp]
-        return by_row if width == 1 else by_row.repeat(width)
+        by_stamp: NDArray[Any] = stamps[column].fill_null(0).to_numpy().astype(dtype)
+        if not by_stamp.any():
+            return np.zeros(len(scan.stamp) * width, dtype)
+        return by_stamp[scan.stamp] if width == 1 else by_stamp[scan.stamp].repeat(width)
 
     cell = np.tile(np.arange(width, dtype=np.int32), len(scan.lines)) if layout.wide else scan.cell
     raw = Raw(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamfesn.errors import InputError
 from streamfesn.files.skips import Skips
 from streamfesn.files.traffic.body import Raw
-from streamfesn.files.traffic.repeats import sorted_order
+from streamfesn.files.traffic.repeats import is_ordered, sorted_order
 from streamfesn.traffic.rollup.fate import Fate
 from streamfesn.wire.encode import iso
 from streamfesn.wire.records import Readings
@@ -54,8 +54,8 @@ def rolled_up(
         hours = Readings(names, cell, ts, value)
     if np.isnan(hours.value).any():
         hours = _some(hours, ~np.isnan(hours.value))
-    keys = hours.ts * len(names) + hours.cell
-    if not (keys[1:] > keys[:-1]).all():
+    if not is_ordered(hours.ts, hours.cell):
+        keys = hours.ts * len(names) + hours.cell
         order = sorted_order(keys)
         hours = _some(hours, order[np.append(np.diff(keys[order]) > 0, True)])
     return hours, periods

@@ -50,7 +50,8 @@ def chosen_rollup(
     named = "open" if len(said) > 1 else said.pop() if said else None
     if given not in (None, "counter") or (not given and named in ("mean", "max")):
         return str(given or named)
-    sampled = np.flatnonzero(cell % -(-(int(cell.max()) + 1) // _JUDGED_CELLS) == 0)
+    numbers = np.arange(cell.max() + 1)
+    sampled = np.flatnonzero((numbers % -(-len(numbers) // _JUDGED_CELLS) == 0)[cell])
     sampled = sampled[~np.isnan(value[sampled])]
     series = (sampled[cell[sampled] == n][:_JUDGED_READINGS] for n in np.unique(cell[sampled]))
     running = any(measure.sounds_running for measure in measures)

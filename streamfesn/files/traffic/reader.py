@@ -103,7 +103,11 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
 
     A name that several sites use is put after its site's.
     """
-    used = {body.cells[n] for body in bodies for n in np.flatnonzero(np.bincount(body.raw.cell))}
+    used = {
+        cell
+        for body in bodies
+        for cell in itertools.compress(body.cells, _used(body.raw.cell, len(body.cells)))
+    }
     sites = Counter(name for site, name in used if site)
     full = {(site, name): f"{site}/{name}" if site and sites[name] > 1 else name for site, name in used}
     numbers = {name: number for number, name in enumerate(sorted(set(full.values())))}
@@ -111,15 +115,22 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
     raws = [body.raw for body in bodies]
     for body, raw in zip(bodies, raws, strict=True):
         renumbered = [numbers[full[cell]] if cell in full else -1 for cell in body.cells]
-        raw.cell = np.array(renumbered, np.int32)[raw.cell]
+        if renumbered != list(range(len(renumbered))):
+            raw.cell = np.array(renumbered, np.int32)[raw.cell]
         body.size, body.raw = len(raw.ts), Raw(*(column[:0].copy() for column in structs.astuple(raw)))
     columns = zip(*map(structs.astuple, raws), strict=True)
     joined = raws[0] if len(raws) == 1 else Raw(*map(np.concatenate, columns))
     return list(numbers), joined, {full[cell]: capacity for _, cell, capacity in stated}
 
 
+def _used(cell: NDArray[np.int32], count: int) -> NDArray[np.bool_]:
+    used = np.zeros(count, np.bool_)
+    used[cell] = True
+    return used
+
+
 def _without_unused_names(hours: Readings) -> Readings:
-    used = np.bincount(hours.cell, minlength=len(hours.names)) > 0
+    used = _used(hours.cell, len(hours.names))
     if used.all():
         return hours
     numbers = np.cumsum(used, dtype=np.int32) - 1

@@ -65,9 +65,9 @@ def added_up(body: Body) -> None:
 
 def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[NDArray[np.int64] | slice, Repeats | None]:
     """The readings to keep, by time and then cell. The last value stands."""
-    keys = raw.ts * len(names) + raw.cell
-    if (keys[1:] > keys[:-1]).all():
+    if is_ordered(raw.ts, raw.cell):
         return slice(None), None
+    keys = raw.ts * len(names) + raw.cell
     keys *= 64
     keys += raw.minutes
     order = sorted_order(keys)
@@ -88,6 +88,11 @@ def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[NDArray[np.int64
         found = outcomes == outcome
         skips.add(reason, found.sum(), raw.describe(names, later[found.argmax()]))
     return np.delete(order, again - 1), Repeats(earlier, later, outcomes == Outcome.CORRECTED)
+
+
+def is_ordered(ts: NDArray[np.int64], cell: NDArray[np.int32]) -> bool:
+    """By time and then cell, with no reading twice."""
+    return bool(((ts[1:] > ts[:-1]) | ((ts[1:] == ts[:-1]) & (cell[1:] > cell[:-1]))).all())
 
 
 def sorted_order(keys: NDArray[np.int64]) -> NDArray[Any]:

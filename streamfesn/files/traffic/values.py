@@ -76,7 +76,7 @@ def common_unit(numbers: Numbers, where: Where) -> Unit:
 def drop_impossible(numbers: Numbers, grid: Grid, options: FileOptions, skips: Skips, where: Where) -> None:
     """Make what is no traffic missing, and report it."""
     values, forms, _ = numbers
-    unreadable: NDArray[Any] = forms == Form.UNREADABLE
+    unreadable: NDArray[Any] = forms == Form.UNREADABLE.value
     if options.decimal and grid.kind == "text":
         unreadable |= forms == (Form.POINT if options.decimal == "comma" else Form.COMMA)
     count = np.count_nonzero(unreadable)
