@@ -363,3 +363,22 @@ def test_an_edited_setting_applies_and_nothing_learned_is_lost(edit):
 def test_a_bad_setting_is_refused_by_name(bad):
     with pytest.raises((InputError, msgspec.ValidationError), match=next(iter(bad))):
         msgspec.convert(bad, ForecastSettings)
+
+
+@pytest.mark.parametrize("days", [40, 365])
+@pytest.mark.parametrize("parts", [1, 4])
+def test_the_servers_clock_leaps_for_one_hour_and_nothing_is_lost(days, parts):
+    traffic, rig = steady(3, 620), Rig()
+    for hour, values in enumerate(traffic.tolist()):
+        start = START + 3600 * (hour + DAY * days * (hour == 599))
+        sent = [
+            {"cell": f"c{cell}", "ts": start + 3600 * part // parts, "value": value / parts}
+            for part in range(parts)
+            for cell, value in enumerate(values)
+        ]
+        rig.traffic(sent, arrival=start + 3660)
+        rig.tick(start + 4500)
+    fleet = rig.engine.stream(None).fleet
+    assert not rig.rejections and not rig.published("alert")
+    np.testing.assert_allclose(fleet.history(0)[1], np.delete(traffic[:, 0], 599), rtol=1e-6)
+    assert fleet.watermark == fleet.standing([0]).origin == START + 3600 * 619

@@ -78,7 +78,7 @@ class Alerts:
         if not len(rows):
             return []
         now, live = float(arrival.max()), arrival - ts <= DAY
-        new = np.flatnonzero(learned.outcome == Outcome.ACCEPTED)
+        new = np.flatnonzero((learned.outcome == Outcome.ACCEPTED) | (learned.outcome == Outcome.HELD))
         new = new[np.argsort(ts[new], kind="stable")]
         alerts = self._attend(fleet, rows[new], ts[new], live[new], now)
         self._drop_outdated_habits(fleet, rows, ts, learned)
@@ -232,7 +232,7 @@ class Alerts:
     def _judge_silence(self, fleet: Fleet, now: float) -> list[Alert]:
         feed, patience = self._feed, self.settings.silent_hours * HOUR
         seen, silent = self._cells["attendance"]["seen"], self._cells["silent"]
-        feed.run(now)
+        feed.run(now, self._cells["attendance"])
         feed.recount(seen, now)
         if not feed.firing and feed.has_stopped(now, patience):
             feed.firing = True
@@ -254,7 +254,7 @@ class Alerts:
 
     def _attend(self, fleet: Fleet, rows: Rows, ts: Rows, live: NDArray[np.bool_], now: float) -> list[Alert]:
         feed, alerts = self._feed, []
-        feed.run(now)
+        feed.run(now, self._cells["attendance"])
         reported = np.zeros(len(rows), np.bool_)
         silence.attend(self._cells["attendance"], rows, ts, live, feed.watermark, reported)
         was_firing = feed.firing

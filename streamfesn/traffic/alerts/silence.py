@@ -36,11 +36,15 @@ class Feed(Struct):
     resumed: float = 0.0  # when readings, or the daemon, came back after a break
     firing: bool = False
 
-    def run(self, now: float) -> None:
+    def run(self, now: float, cells: Any) -> None:
         if self.running and abs(now - self.running) > _DOWNTIME:  # or the server's clock was set
             self.started = self.resumed = now
             self.advanced = min(self.advanced, now)
-            self.watermark = min(self.watermark, int(now) // HOUR * HOUR)
+            before = int(now) // HOUR - 2  # the hour before the one whose readings are due
+            if self.watermark > now:
+                self.watermark, self.heard = before * HOUR, {}
+            ahead = cells["newest"] > before + 4  # further than a fast collector may be
+            cells["newest"][ahead], cells["seen"][cells["seen"] > now] = before, before * HOUR
         self.running = now
 
     def hear(self, ts: Any, now: float, patience: int) -> bool:
