@@ -51,7 +51,9 @@ TIMED_RUNS = 100
 
 class OnPaperFeatures:
     def choose_features(self, rows):
-        self.taps, self.origin = features.paper_inputs(rows, features.are_waveforms(rows))
+        self.taps, self.origin = features.paper_inputs(
+            rows, features.are_waveforms(rows[:, None]), features.Layout()
+        )
 
     def inputs(self, rows):
         return rows @ self.taps - self.origin

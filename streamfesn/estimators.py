@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from river import base, time_series
 
 from streamfesn.circuits.classifier import Classifier
+from streamfesn.circuits.migrations import classifier_from_format_1
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
@@ -242,6 +243,10 @@ class ClusteredESNClassifier(base.Classifier, Saveable):
             "learned": self._learned,
             "labels": list(self._labels.items()),
         }
+
+    @classmethod
+    def from_format_1(cls, state: State) -> State:
+        return state | {"model": classifier_from_format_1(state["model"])}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -1,39 +1,41 @@
-"""The classifier of fixed-length vectors: a clustered reservoir with an RLS readout, beside class envelopes.
+"""The classifier of fixed-length vectors: it stores examples, and keeps a model of them up to date.
 
 Learning only stores an example. The next judgement first brings the model up to date: by a recursive
 update of the classes that have grown, or by a refit once much has changed.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from streamfesn.circuits.examples import Examples
-from streamfesn.circuits.model import features, readout
-from streamfesn.circuits.model.envelopes import Envelopes, fit_envelopes
-from streamfesn.circuits.model.features import LARGEST, Floats, Indices, Projection
+from streamfesn.circuits.examples import Example, Examples
+from streamfesn.circuits.model import storage
+from streamfesn.circuits.model.features import LARGEST, Floats, Indices, Layout
+from streamfesn.circuits.model.fit import Fit
+from streamfesn.circuits.model.refit import FEWEST, FEWEST_GOOD, most_of_a_class, refit
+from streamfesn.circuits.model.schedule import Schedule
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
 from streamfesn.errors import InputError
-from streamfesn.reservoir.rls import RLS
+from streamfesn.reservoir.temporal import Singles
 from streamfesn.state.archive import State
 
-FEWEST = 3  # examples before a class has a spread, and so before a response can be known to be of it
-FEWEST_GOOD = 8  # the good class needs more: an envelope from fewer lets faults in
-_REFIT_SHARE = 0.4  # of the examples are new, or...
-_REFIT_GROWTH = 4  # ...one class has grown this many times: refit
-_UPDATE_SHARE = 0.2  # of a class's examples are new: update that class
-_RIVAL = 0.1  # any class this probable is a candidate too
-_BLOCK = 256  # rows judged at once, which stay in the processor's cache
+BLOCK = 256  # rows judged at once, which stay in the processor's cache
 
 
 class Judgement(NamedTuple):
     label: str | None  # the likeliest class; None before any is learned
     probability: float
-    novelty: float  # distance from that class over its limit: above 1, the response is not of it
+    novelty: float  # the squared distance from that class over its limit: above 1, the response is not of it
     candidates: list[str]
+    distance: float | None = None  # from the good class, where 1 is the limit
+    ringing: float = 0.0  # the parts of that distance, if the response may be good, that the residual gives
+    glitch: float = 0.0
+    part: str | None = None  # of a class that was trained over a range...
+    size: float | None = None  # ...and its value over nominal
 
 
 NO_JUDGEMENT = Judgement(None, 0.0, np.inf, [])
@@ -45,54 +47,35 @@ class Judgements(NamedTuple):
     novelty: Floats
 
 
-class Fit(NamedTuple):
-    """Everything that a refit derives from the examples."""
-
-    projection: Projection
-    envelopes: Envelopes
-    drive: Floats  # (components, units), or (length, units) in the paper's preset
-    bias: Floats
-    rls: RLS
-    weights: Floats  # (units, classes)
-    blend: Floats
-    look_alike: NDArray[np.bool_]  # (classes, classes)
-    sharing: Floats
-
-    def templates(self) -> Floats:
-        """Each class's mean vector, (classes, length)."""
-        centre, gain, basis = self.projection
-        return centre + self.envelopes.means @ basis.T / gain
-
-
 class Classifier:
-    def __init__(self, settings: CircuitSettings = CircuitSettings()) -> None:  # noqa: B008 (frozen)
-        self.settings = settings
-        self.examples = Examples(settings.examples)
+    def __init__(self, settings: CircuitSettings = CircuitSettings(), layout: Layout = Layout()) -> None:  # noqa: B008 (frozen)
+        self.settings, self.layout = settings, layout
+        self.examples = Examples(settings.examples, settings.good)
         self.length: int | None = None
         self.version = 0  # rises with each example learned or unlearned
-        self._classes: list[str] = []
         self._fit: Fit | None = None
-        self._fitted_counts: dict[str, int] = {}
-        self._pending: dict[str, int] = {}  # by class, how many of its newest examples the fit has not seen
-        self._changes = 0  # since the refit
-        self._stale = False  # the next judgement must refit
-        self._due: list[str] = []  # the classes that it must update
+        self._schedule = Schedule()
 
     def learn(self, vector: ArrayLike, label: str, key: str | None = None) -> None:
         """Learn one example. It replaces an earlier one with the same `key`."""
-        count = self._store(self._checked(vector), label, key)
-        if self._stale:
-            return
-        self._changes += 1
-        self._pending[label] = pending = self._pending.get(label, 0) + 1
-        fitted = self._fitted_counts.get(label, 0)
-        self._stale = (
-            count >= _REFIT_GROWTH * fitted
-            or (fitted < FEWEST_GOOD and fitted < self._fewest(label) <= count)
-            or self._changes >= _REFIT_SHARE * len(self.examples.labels)
-        )
-        if pending >= _UPDATE_SHARE * count and label not in self._due:
-            self._due.append(label)
+        self.learn_example(Example(self._checked(vector).copy(), None, self.version), label, key)
+
+    def learn_example(self, example: Example, label: str, key: str | None = None) -> None:
+        examples, schedule = self.examples, self._schedule
+        if label not in examples.by_class:
+            self.require_room_for(label, key)
+            self.length = len(example.vector)
+        fitted = schedule.fitted.get(label, 0)
+        self.version += 1
+        if key is None:
+            key = f"\0{self.version}"
+        elif key in examples.labels:  # a retest under the same label is no more urgent than a new board
+            schedule.stale |= examples.labels[key] != label or fitted < FEWEST_GOOD
+            examples.remove(key)
+        count = examples.add(key, example, label)
+        schedule.learned(label, count, len(examples.labels))
+        if fitted < FEWEST_GOOD and not schedule.stale:
+            schedule.stale = fitted < self._fewest(label) <= count
 
     def learn_many(self, vectors: ArrayLike, labels: Sequence[str]) -> None:
         """Learn all the rows, or raise and learn none."""
@@ -101,28 +84,21 @@ class Classifier:
             raise InputError(f"there are {len(rows)} vectors but {len(labels)} labels")
         if len({*labels, *self.examples.by_class}) > MAX_CLASSES:
             raise InputError(f"the labels make more classes than the limit of {MAX_CLASSES}")
-        self._stale = True
+        self._fit, self._schedule.stale, order = None, True, self.version
         for vector, label in zip(rows, labels, strict=True):
-            self._store(vector, label, None)
-
-    def _store(self, vector: Floats, label: str, key: str | None) -> int:
-        """Returns the size of the class."""
-        if label not in self.examples.by_class:
-            self.require_room_for(label, key)
-            self.length = len(vector)
-        self.version += 1
-        if key is None:
-            key = f"\0{self.version}"
-        else:
-            self.unlearn(key)
-        return self.examples.add(key, vector.copy(), label)
+            self.length, self.version = len(vector), self.version + 1
+            self.examples.add(f"\0{self.version}", Example(vector.copy(), None, order), label)
 
     def unlearn(self, key: str) -> None:
         """Remove every trace of the example, if it is still stored."""
         if key in self.examples.labels:
             self.examples.remove(key)
             self.version += 1
-            self._stale = True
+            self.refit_soon()
+
+    def refit_soon(self) -> None:
+        """At the next judgement, unless refits have been too many of late: see `Schedule`."""
+        self._schedule.stale = True
 
     def has_room_for(self, label: str, key: str | None = None) -> bool:
         """Whether learning `label` under `key` stays within the limit of classes."""
@@ -138,59 +114,105 @@ class Classifier:
     @property
     def classes(self) -> list[str]:
         """In the order of the columns of probabilities."""
-        return sorted(self.examples.by_class)
+        return sorted(self.examples.by_class) if self._fit is None or self._refits() else self._fit.classes
 
     def established(self, label: str) -> bool:
         """Whether the class has enough examples for a response to be known as one of it."""
-        return self.examples.count(label) >= self._fewest(label)
+        count = self.examples.count(label)
+        if self._schedule.stale and not self._refits():
+            count = min(count, self._schedule.fitted.get(label, 0))
+        return count >= FEWEST_GOOD or count >= self._fewest(label)
 
     def judge(self, vector: ArrayLike) -> Judgement:
-        fit = self.fit()
-        if fit is None:
+        if not self.examples.labels:
             return NO_JUDGEMENT
-        probabilities, strangeness = self._judge(fit, self._checked(vector)[None])
-        best, chances, names = probabilities.argmax(), probabilities[0].tolist(), self._classes
-        alike = fit.look_alike[best].tolist()
-        rivals = [c for c, chance in enumerate(chances) if alike[c] or chance >= _RIVAL]
-        rivals.sort(key=chances.__getitem__, reverse=True)
-        novelty = strangeness.item(best) / fit.envelopes.limits.item(best)
-        return Judgement(names[best], chances[best], novelty, [names[c] for c in rivals])
+        return self.judge_each(self._checked(vector)[None], None)[0]
+
+    def judge_each(self, rows: Floats, details: Singles | None) -> list[Judgement]:
+        """Judge rows that are known to be sound. `details` must be given where the layout has bins."""
+        fit = self._fit_for(len(rows))
+        probabilities, novelties, coordinates = fit.score(rows, details)
+        chances, squares, limit = probabilities.tolist(), novelties.tolist(), self._limit()
+        bests, good, residuals = probabilities.argmax(axis=1).tolist(), fit.good, {}
+        if good is not None and (
+            near := [i for i, c in enumerate(bests) if c == good or squares[i][good] <= 1]
+        ):
+            some = slice(None) if len(near) == len(rows) else near
+            found = fit.residual_distances(
+                rows[some], coordinates[some], None if details is None else details[some]
+            )
+            residuals = dict(zip(near, (found / limit).tolist(), strict=True))
+        judgements = []
+        for i, best in enumerate(bests):
+            novelty, distance, (ringing, glitch) = squares[i][best], None, residuals.get(i, (0.0, 0.0))
+            if good is not None:
+                distance = max(math.sqrt(squares[i][good]) / limit, ringing, glitch)
+                novelty = distance * distance if best == good else novelty
+            sizer = fit.sizers[best]
+            part, size = (sizer.part, sizer(coordinates[i])) if sizer else (None, None)
+            named = fit.classes[best], chances[i][best], novelty, fit.candidates(best, chances[i])
+            judgements.append(Judgement(*named, distance, ringing, glitch, part, size))
+        return judgements
 
     def judge_many(self, vectors: ArrayLike) -> Judgements:
-        fit = self.fit()
-        if fit is None:
-            raise InputError("no labelled example has been learned yet")
         rows = self._checked(vectors, dimensions=2)
-        blocks = [self._judge(fit, rows[i : i + _BLOCK]) for i in range(0, max(len(rows), 1), _BLOCK)]
-        probabilities, strangeness = map(np.concatenate, zip(*blocks, strict=True))
+        fit = self._fit_for(len(rows))
+        blocks = [self._judge_block(fit, rows[i : i + BLOCK]) for i in range(0, max(len(rows), 1), BLOCK)]
+        return Judgements(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _judge_block(self, fit: Fit, rows: Floats) -> Judgements:
+        probabilities, novelties, coordinates = fit.score(rows, None)
         best = probabilities.argmax(axis=1)
-        return Judgements(
-            best, probabilities, strangeness[np.arange(len(rows)), best] / fit.envelopes.limits[best]
-        )
+        novelty = novelties[np.arange(len(rows)), best]
+        if fit.good is not None and (good := best == fit.good).any():
+            residual = fit.residual_distances(rows[good], coordinates[good], None).max(axis=1)
+            novelty[good] = np.maximum(novelty[good], residual**2) / self._limit() ** 2
+        return Judgements(best, probabilities, novelty)
+
+    def _fit_for(self, judgements: int) -> Fit:
+        self._schedule.earn(judgements)
+        if (fit := self.fit()) is None:
+            raise InputError("no labelled example has been learned yet")
+        return fit
 
     def probabilities(self, vector: ArrayLike) -> dict[str, float]:
-        fit = self.fit()
-        if fit is None:
+        if not self.examples.labels:
             return {}
-        chances = self._judge(fit, self._checked(vector)[None])[0]
-        return dict(zip(self._classes, chances[0].tolist(), strict=True))
+        fit = self._fit_for(1)
+        chances = fit.score(self._checked(vector)[None], None).probabilities
+        return dict(zip(fit.classes, chances[0].tolist(), strict=True))
 
     def look_alikes(self) -> list[tuple[str, str]]:
         """The pairs of classes that the examples cannot tell apart."""
-        fit = self.fit()
-        pairs = [] if fit is None else np.argwhere(np.triu(fit.look_alike, 1)).tolist()
-        return [(self._classes[a], self._classes[b]) for a, b in pairs]
+        if (fit := self.fit()) is None:
+            return []
+        return [(fit.classes[a], fit.classes[b]) for a, b in np.argwhere(np.triu(fit.look_alike, 1)).tolist()]
 
     def fit(self) -> Fit | None:
         """The model, brought up to date. None while there is no example."""
-        if self._stale:
-            self._classes = self.classes
-            self._fit = self._refit() if self._classes else None
-            self._fitted_counts = {label: self.examples.count(label) for label in self._classes}
-            self._pending, self._changes, self._stale, self._due = {}, 0, False, []
-        elif self._due and self._fit is not None:
-            self._update(self._fit)
+        schedule, examples = self._schedule, self.examples
+        if schedule.stale:
+            if self._refits():
+                self._adopt(refit(examples, self.settings, self.layout) if examples.labels else None)
+                schedule.refitted({label: len(members) for label, members in examples.by_class.items()})
+        elif schedule.due and self._fit is not None:
+            most = most_of_a_class(examples)
+            for label in schedule.due:
+                members = list(examples.by_class[label].values())[-most:]
+                self._fit.update(self._fit.classes.index(label), members, schedule.pending.pop(label))
+            schedule.due = []
         return self._fit
+
+    def _refits(self) -> bool:
+        """Whether the next judgement refits."""
+        total = len(self.examples.labels)
+        return self._schedule.stale and (self._fit is None or not total or self._schedule.may_refit(total))
+
+    def _adopt(self, fit: Fit | None) -> None:
+        self._fit, self.examples.pinned = fit, set(fit.transfer.pinned if fit else ())
+
+    def _limit(self) -> float:
+        return 1 - self.settings.guard_band / 100
 
     def _fewest(self, label: str) -> int:
         """Where no class has the good name, the commonest is likely to be the good one."""
@@ -209,100 +231,35 @@ class Classifier:
             raise InputError("a vector holds a number that is missing, infinite or absurdly large")
         return x
 
-    def _states(self, drive: Floats, bias: Floats, rows: Floats, coordinates: Floats) -> Floats:
-        states: Floats = (rows if self.settings.preset == "paper" else coordinates).dot(drive)
-        states += bias
-        np.tanh(states, out=states)
-        return states
-
-    def _judge(self, fit: Fit, rows: Floats) -> tuple[Floats, Floats]:
-        """Each row's probability of each class, and its strangeness there."""
-        coordinates, left_out = fit.projection(rows)
-        likelihoods, strangeness = fit.envelopes.measure(coordinates, left_out)
-        outputs = self._states(fit.drive, fit.bias, rows, coordinates).dot(fit.weights)
-        chances = readout.probabilities(outputs, readout.evidence_from(likelihoods), fit.blend)
-        return chances.dot(fit.sharing), strangeness
-
-    def _refit(self) -> Fit:
-        preset, classes = self.settings.preset, len(self._classes)
-        members = [features.one_a_board(self.examples.of(label)) for label in self._classes]
-        rows, counts = np.concatenate(members), np.array([len(rows) for rows in members])
-        y = np.repeat(np.arange(classes), counts)
-        waveforms = features.are_waveforms(rows)
-        projection = features.principal_components(rows, y, waveforms)
-        coordinates, left_out = projection(rows)
-        good = np.array([label == self.settings.good for label in self._classes])
-        envelopes, likelihoods = fit_envelopes(coordinates, left_out, y, good)
-
-        if preset == "paper":
-            inputs, origin = features.paper_inputs(rows, waveforms)
-        else:
-            inputs = features.whitened_directions(coordinates, y)
-            origin = np.zeros(inputs.shape[1])
-        reservoir = readout.clustered_map(preset, classes, inputs.shape[1])
-        drive = inputs @ reservoir[:-1]
-        bias = reservoir[-1] - origin @ reservoir[:-1]
-        states, wanted = self._states(drive, bias, rows, coordinates), readout.targets(y, classes)
-        rls = RLS(len(bias), classes, readout.RECIPES[preset].ridge)
-        rls.add(states, wanted)
-        weights = rls.solve()
-
-        testable = counts[y] >= FEWEST
-        outputs = readout.left_out_outputs(states, wanted, rls.gram, weights, rls.ridge)[testable]
-        heed = float(preset != "paper")  # the paper decides by the readout alone
-        evidence = heed * readout.evidence_from(likelihoods[testable])
-        blend = readout.calibrated_blend(outputs, evidence, y[testable]) * (1, heed)
-        chances = readout.probabilities(outputs, evidence, blend)
-        alike = readout.look_alikes(chances, y[testable])
-        sharing = readout.calibrated_sharing(chances, y[testable], alike)
-        return Fit(projection, envelopes, drive, bias, rls, weights, blend, alike, sharing)
-
-    def _update(self, fit: Fit) -> None:
-        for label in self._due:
-            c, rows = self._classes.index(label), self.examples.of(label)
-            coordinates, left_out = fit.projection(rows)
-            fit.envelopes.fit_class(c, coordinates, left_out, label == self.settings.good)
-            new = slice(-self._pending.pop(label), None)
-            states = self._states(fit.drive, fit.bias, rows[new], coordinates[new])
-            fit.rls.add(states, readout.targets(np.full(len(states), c), len(self._classes)))
-        fit.weights[:] = fit.rls.solve()
-        self._due = []
-
     def reconfigure(self, settings: CircuitSettings) -> None:
         if any(
             getattr(settings, key) != getattr(self.settings, key) for key in ("good", "preset", "examples")
         ):
-            self._stale = True
-            self.version += 1
-        self.settings, self.examples.capacity = settings, settings.examples
+            self._fit, self._schedule.stale = None, True
+        self.version += msgspec.structs.replace(settings, remember=self.settings.remember) != self.settings
+        self.settings, self.examples.capacity, self.examples.good = settings, settings.examples, settings.good
         self.examples.trim()
 
     def state(self) -> State:
-        fit = None if self._fit is None else self._fit._asdict() | {"rls": self._fit.rls.state()}
+        """The facts, and under `learned` what can be had from them again."""
         return {
             "settings": msgspec.to_builtins(self.settings),
+            "layout": list(self.layout),
+            "length": self.length,
+            "version": self.version,
             "examples": self.examples.state(),
-            "fit": fit,
-            **{name: getattr(self, name) for name in _PLAIN_STATE},
+            "learned": self._fit
+            and storage.stored(self._fit) | {"schedule": msgspec.to_builtins(self._schedule)},
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        model = cls(msgspec.convert(state["settings"], CircuitSettings))
-        model.examples = Examples.from_state(state["examples"])
-        for name in _PLAIN_STATE:
-            setattr(model, name, state[name])
-        if fit := state["fit"]:
-            parts = {
-                "projection": Projection(*fit["projection"]),
-                "envelopes": Envelopes(*fit["envelopes"]),
-                "rls": RLS.from_state(fit["rls"]),
-            }
-            model._fit = Fit(**(fit | parts))
+        settings = msgspec.convert(state["settings"], CircuitSettings)
+        model = cls(settings, Layout(*state["layout"]))
+        model.length, model.version = state["length"], state["version"]
+        model.examples = Examples.from_state(state["examples"], settings.examples, settings.good)
+        model._adopt(state["learned"] and storage.restored(state["learned"]))
+        model._schedule = (
+            msgspec.convert(state["learned"]["schedule"], Schedule) if model._fit else Schedule(stale=True)
+        )
         return model
-
-
-_PLAIN_STATE = (
-    *("length", "version", "_classes", "_fitted_counts"),
-    *("_pending", "_changes", "_stale", "_due"),
-)

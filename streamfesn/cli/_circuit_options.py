@@ -13,6 +13,8 @@ from streamfesn.errors import InputError
 
 if TYPE_CHECKING:
     from streamfesn.circuits.capture.frame import Capture
+    from streamfesn.circuits.diagnoser import Labelled
+    from streamfesn.wire.records import Waveform
 
 
 def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
@@ -27,7 +29,12 @@ Config = Annotated[Path | None, option("FILE", "Take the other settings from the
 Circuit = Annotated[str | None, option("NAME", "The circuit of --config.")]
 
 
-def circuit_settings(config: Path | None, circuit: str | None, **flags: str | None) -> CircuitSettings:
+GuardBand = Annotated[float | None, option("PERCENT", "Draw the limit of passing in by so much; default: 0.")]
+
+
+def circuit_settings(
+    config: Path | None, circuit: str | None, **flags: str | float | None
+) -> CircuitSettings:
     """The daemon's settings for that circuit, with room for a whole file of examples."""
     from streamfesn.daemon.config import load_settings
 
@@ -40,24 +47,33 @@ def circuit_settings(config: Path | None, circuit: str | None, **flags: str | No
     return CircuitSettings(**msgspec.structs.asdict(settings) | given)
 
 
-def read_labelled(
-    paths: Sequence[Path], channel: str | None, encoding: str | None, rate_hz: float | None = None
-) -> tuple[list["Capture"], list[str]]:
-    """The captures that have a label, and their labels. `rate_hz` serves those that state no rate."""
+def read_captures(path: Path, **how: Any) -> list[tuple["Waveform", "Capture"]]:
+    """`how` is for `read_waveforms`. Its `rate_hz` serves the waveforms that state no rate."""
     from streamfesn.circuits.capture.frame import Capture
     from streamfesn.files.waveforms.reader import read_waveforms
 
-    captures, labels = [], []
+    return [
+        (each, Capture(each.by_probe, each.rate_hz or how.get("rate_hz"), each.probes, each.simulated))
+        for each in read_waveforms(path, **how)
+    ]
+
+
+def read_labelled(paths: Sequence[Path], **how: Any) -> list["Labelled"]:
+    """The captures that have a label."""
+    from streamfesn.circuits.diagnoser import Labelled
+
+    examples = []
     for path in paths:
-        waveforms = read_waveforms(path, channel, encoding)
-        labelled = [waveform for waveform in waveforms if waveform.label]
+        captures = read_captures(path, **how)
+        labelled = [
+            Labelled(capture, each.label, each.part, each.size) for each, capture in captures if each.label
+        ]
         if not labelled:
             raise InputError(f"{path} has no labels: it needs a `label` column, or a folder for each class")
-        if skipped := len(waveforms) - len(labelled):
+        if skipped := len(captures) - len(labelled):
             typer.echo(f"{path}: left out {skipped:,} without a label", err=True)
-        captures += [Capture(waveform.samples, waveform.rate_hz or rate_hz) for waveform in labelled]
-        labels += [str(waveform.label) for waveform in labelled]
-    return captures, labels
+        examples += labelled
+    return examples
 
 
 @contextmanager

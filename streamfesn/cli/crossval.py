@@ -10,13 +10,14 @@ from streamfesn.cli._circuit_options import (
     Circuit,
     Config,
     Good,
+    GuardBand,
     Preset,
     circuit_settings,
     option,
     progress_bar,
     read_labelled,
 )
-from streamfesn.cli._options import Channel, Encoding, Files
+from streamfesn.cli._options import Channel, Encoding, Files, LabelColumn
 from streamfesn.terminal import print_json
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def command(
     report: Annotated[Path | None, option("OUT.html", "Write the figures here, with charts.")] = None,
     good: Good = None,
     preset: Preset = None,
+    guard_band: GuardBand = None,
+    label: LabelColumn = None,
     channel: Channel = None,
     encoding: Encoding = None,
     config: Config = None,
@@ -43,12 +46,12 @@ def command(
 
     if report:
         check_destination(report, [*files, config])
-    settings = circuit_settings(config, circuit, good=good, preset=preset)
-    captures, labels = read_labelled(files, channel, encoding)
+    settings = circuit_settings(config, circuit, good=good, preset=preset, guard_band=guard_band)
+    examples = read_labelled(files, channel=channel, encoding=encoding, label=label)
     with progress_bar("Cross-validating", folds * repeats) as advance:
-        result = cross_validate(captures, labels, settings, folds, repeats, seed, advance)
+        result = cross_validate(examples, settings, folds, repeats, seed, advance)
     if report:
-        write_crossval(report, files, result, captures, labels, settings)
+        write_crossval(report, files, result, examples, settings)
     if json:
         print_json(result)
     else:
@@ -65,7 +68,13 @@ def _print(result: "CrossValidation") -> None:
     if result.look_alikes:
         figures.append(("look-alikes", "; ".join(" and ".join(pair) for pair in result.look_alikes)))
         figures.append(("error with those merged", f"{result.merged_error:.2%}"))
+    if result.unseen:
+        figures.append(("the probes cannot see", ", ".join(result.unseen)))
+    if result.inseparable and result.inseparable != result.look_alikes:
+        figures.append(("the probes cannot separate", "; ".join(map(" and ".join, result.inseparable))))
     shares = {
+        "right part among the candidates": result.right_part,
+        "median error of its size": result.size_error,
         "faulty boards passed": result.escape_rate,
         "good boards not passed": result.false_reject_rate,
         **{f"verdict {name}": count / total for name, count in result.verdicts.items() if count},

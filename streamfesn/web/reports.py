@@ -12,8 +12,8 @@ from streamfesn.errors import InputError
 from streamfesn.web.document import report_page
 
 if TYPE_CHECKING:  # neither command should wait for the other's model to load
-    from streamfesn.circuits.capture.frame import Capture
     from streamfesn.circuits.crossval import CrossValidation
+    from streamfesn.circuits.diagnoser import Labelled
     from streamfesn.circuits.settings import CircuitSettings
     from streamfesn.traffic.backtest.run import Backtest
 
@@ -51,15 +51,12 @@ def write_crossval(
     report: Path,
     files: Sequence[Path],
     result: "CrossValidation",
-    captures: Sequence["Capture"],
-    labels: Sequence[str],
+    labelled: Sequence["Labelled"],
     settings: "CircuitSettings",
 ) -> None:
     from streamfesn.circuits.diagnoser import Diagnoser
 
-    diagnoser = Diagnoser(settings)
-    diagnoser.train({str(i): pair for i, pair in enumerate(zip(captures, labels, strict=True))})
-    examples = diagnoser.classifier.examples
+    examples = Diagnoser.trained_on(labelled, settings).classifier.examples
     envelopes = [
         Envelope(
             label, examples.count(label), *np.quantile(examples.of(label), [0.01, 0.5, 0.99], 0).tolist()

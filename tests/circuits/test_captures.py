@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamfesn.simulate.circuits import RATE_HZ
+from streamfesn.simulate.circuits import FAULTS, RATE_HZ
 from tests.support.circuits import ask, boards, good_boards, passed, right, station_of, teach, trained
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -70,12 +70,24 @@ def test_another_sample_rate_gives_the_same_label(factor):
     assert sum(verdict.verdict == "known" for verdict in verdicts) >= 63
 
 
-@pytest.mark.parametrize("length", [200, 1000])
-def test_another_length_gives_the_same_label(length):
-    rows, labels = boards(65, 5, length=length)
+def test_a_longer_capture_gives_the_same_label():
+    rows, labels = boards(65, 5, length=1000)
     verdicts = ask(trained(), rows)
     assert right(verdicts, labels) == 65
     assert sum(verdict.verdict == "known" for verdict in verdicts) >= 63
+
+
+@pytest.mark.parametrize("length", [160, 200, 245])
+def test_a_board_passes_only_on_all_of_its_response(length):
+    assert {verdict.verdict for verdict in ask(trained(), GOOD[:, :length])} == {"bad_capture"}
+
+
+def test_a_shorter_capture_still_names_its_fault_but_teaches_nothing():
+    station, (rows, labels) = trained(), boards(60, 5, *FAULTS, length=200)
+    verdicts = teach(station, rows, labels)
+    assert right(verdicts, labels) == 60
+    assert sum(verdict.verdict == "known" for verdict in verdicts) >= 58
+    assert station.stats().examples == 520
 
 
 def test_examples_without_a_rate_are_taken_to_span_the_same_time():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamfesn.circuits.classifier import Classifier
-from streamfesn.circuits.examples import Examples
+from streamfesn.circuits.examples import Example, Examples
 from streamfesn.circuits.model import readout
 from streamfesn.errors import InputError
 from streamfesn.reservoir.rls import RLS
@@ -38,10 +38,13 @@ def test_recursive_updates_equal_ridge_regression_on_the_same_reservoir():
     for row in extra:
         model.learn(row, "C1_up")
     assert model.fit() is fit
-    states = np.tanh(fit.projection(np.vstack([ROWS[:260], extra]))[0] @ fit.drive + fit.bias)
+    clustered = fit.clustered
+    states = np.tanh(fit.projection(np.vstack([ROWS[:260], extra]))[0] @ clustered.drive + clustered.bias)
     y = np.array([model.classes.index(label) for label in LABELS[:260] + ["C1_up"] * 10])
-    ridge = states.T @ states + fit.rls.ridge * np.eye(len(fit.bias))
-    assert fit.weights == pytest.approx(np.linalg.solve(ridge, states.T @ readout.targets(y, 13)), abs=1e-8)
+    ridge = states.T @ states + clustered.rls.ridge * np.eye(len(clustered.bias))
+    assert clustered.weights == pytest.approx(
+        np.linalg.solve(ridge, states.T @ readout.targets(y, 13)), abs=1e-8
+    )
 
 
 def test_left_out_outputs_equal_those_of_a_readout_that_never_saw_the_example():
@@ -49,7 +52,7 @@ def test_left_out_outputs_equal_those_of_a_readout_that_never_saw_the_example():
     states, wanted = rng.normal(size=(30, 8)), readout.targets(rng.integers(3, size=30), 3)
     rls = RLS(8, 3, ridge=0.5)
     rls.add(states, wanted)
-    outputs = readout.left_out_outputs(states, wanted, rls.gram, rls.solve(), rls.ridge)
+    outputs = readout.left_out_outputs(states, wanted, rls, rls.solve())
     rls.add(states[4], wanted[4], [-1])
     assert outputs[4] == pytest.approx(states[4] @ rls.solve())
 
@@ -74,5 +77,5 @@ def test_an_unusable_vector_is_refused(vector):
 def test_a_full_store_drops_the_oldest_of_the_commonest_class():
     examples = Examples(capacity=4)
     for i, label in enumerate(["rare", "common", "common", "common", "common", "common"]):
-        examples.add(str(i), np.array([i]), label)
+        examples.add(str(i), Example(np.array([i])), label)
     assert examples.of("rare", "common").ravel().tolist() == [0, 3, 4, 5]

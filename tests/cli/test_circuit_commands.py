@@ -48,7 +48,7 @@ def training(tmp_path_factory):
 def test_classify_prints_a_row_a_waveform_in_order(training, tmp_path):
     good, fault, new = (boards(1, 71, name)[0][0] for name in ("NF", "R2_up", "R9_up"))
     rows = rows_of(run("classify", "--train", training, table(tmp_path / "x.csv", [good, fault, new, -good])))
-    assert list(rows[0]) == ["id", "verdict", "label", "confidence"]
+    assert list(rows[0]) == ["id", "verdict", "label", "confidence", "pass"]
     assert [row["id"] for row in rows] == [f"x.csv:{n}" for n in (1, 2, 3, 4)]
     assert [row["verdict"] for row in rows] == ["known", "known", "unknown", "bad_capture"]
     assert [row["label"] for row in rows[:2]] == ["NF", "R2_up"]
@@ -61,8 +61,8 @@ def test_details_show_the_look_alikes(training, tmp_path):
 
 
 def test_a_scope_export_with_uneven_steps_gets_the_same_label(training, tmp_path):
-    fine = good_boards(1, length=4000, rate_hz=20 * RATE_HZ)[0]
-    kept = np.r_[:200, np.sort(np.random.default_rng(0).choice(np.arange(200, 4000), 900, replace=False))]
+    fine = good_boards(1, length=5120, rate_hz=20 * RATE_HZ)[0]
+    kept = np.r_[:200, np.sort(np.random.default_rng(0).choice(np.arange(200, 5120), 1200, replace=False))]
     file = scope_export(tmp_path / "scope.csv", kept / (20 * RATE_HZ), fine[kept])
     [row] = rows_of(run("classify", "--train", training, "--rate", RATE_HZ, file))
     assert (row["verdict"], row["label"]) == ("known", "NF")

@@ -1,11 +1,11 @@
 """What a bad capture looks like: unreadable, flat, clipped, padded, inverted or through the wrong probe."""
 
-from collections.abc import Callable
-
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from streamfesn.circuits.model.features import LARGEST, SHORTEST_WAVEFORM, Floats
+from streamfesn.circuits.model.features import LARGEST, SHORTEST_WAVEFORM, Floats, noise_variance
+from streamfesn.compiled import kernel
 
 _ALIKE = 0.9  # the correlation at which two curves have one shape
 _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; faults of parts give 2 or 3
@@ -16,18 +16,52 @@ _FAR = 0.05  # of the swing: an extreme nearer to the resting level is no rail
 _MOVES = 0.025  # of the swing: more than noise and tolerances hide
 _FINE = 1e-4  # of the swing: where values differ by so little, two seldom agree by chance
 _APART = 4.0  # a ratio of squared distances that tolerances seldom give
-_ABRUPT = 4.5  # times the smallest step in the capture
+_ABRUPT = 4.5  # times the smallest step in the capture, which is more than a converter's noise gives
+_WAVER = 8.0  # standard deviations: the range of noise over some hundred samples is less
+_COARSEST_STEP = 0.01  # of the swing: 8 bits, where the response fills 40% of the converter's range
+
+FLAT = "the capture is flat"
 
 
 def unreadable(samples: Floats) -> str | None:
     """Why no model can use these samples, if that is so."""
-    if samples.ndim != 1 or not len(samples):
+    if samples.ndim not in (1, 2) or not samples.size:
         return "there are no samples"
     if not np.vdot(samples, samples) < LARGEST**2:
         return "a sample is missing, infinite or absurdly large"
-    if len(samples) >= SHORTEST_WAVEFORM and samples[0] == samples[-1] and not np.ptp(samples):
-        return "the capture is flat"
     return None
+
+
+def flat(samples: Floats) -> bool:
+    """Whether every probe of (probes, samples) holds one value throughout."""
+    long_enough = samples.shape[1] >= SHORTEST_WAVEFORM
+    return bool(long_enough and samples[0, 0] == samples[0, -1] and not np.ptp(samples, axis=1).any())
+
+
+def converter_steps(samples: Floats) -> Floats:
+    """For each probe, the least difference between two values: the converter's step, or next to nothing."""
+    ordered = np.sort(samples)
+    gaps = np.diff(ordered)
+    least = gaps.min(axis=1, initial=np.inf, where=gaps > 0)
+    steps: Floats = np.minimum(least, _COARSEST_STEP * (ordered[:, -1] - ordered[:, 0]))
+    return steps
+
+
+def wavers(samples: Floats, width: int, noisiest: float) -> bool:
+    """Whether one probe's samples go both up and down within `width` of them, as a glitch or ringing does.
+
+    They may do so by their noise, of a variance up to `noisiest`, and where the whole curve turns.
+    """
+    floor = _WAVER * min(float(noise_variance(samples)), noisiest) ** 0.5 + _MOVES * np.ptp(samples)
+    for start in (0, width // 2):  # a glitch at the end of one block is inside another
+        blocks = np.pad(samples, (start, -(len(samples) + start) % width), "edge").reshape(-1, width)
+        up = (blocks - np.minimum.accumulate(blocks, axis=1)).max(axis=1)
+        down = (np.maximum.accumulate(blocks, axis=1) - blocks).max(axis=1)
+        rises = sliding_window_view(np.pad(np.diff(np.median(blocks, axis=1)), 2, "edge"), 4)
+        turn = np.minimum(rises.max(axis=1), -rises.min(axis=1)).clip(0)
+        if (np.minimum(up, down) > floor + 2 * turn).any():
+            return True
+    return False
 
 
 def held(samples: Floats) -> bool:
@@ -50,11 +84,13 @@ def railed(vector: Floats, rest: float) -> bool:
     return False
 
 
-def grazed(samples: Floats, rest: float, expected: Callable[[], Floats]) -> bool:
+def slightly_clipped(samples: Floats, rest: float, expected: Floats) -> bool:
     """Clipping too slight to be novel: an extreme repeated exactly, more often than chance would have it.
 
-    `samples` are as captured, since interpolation hides a plateau. `expected` gives their class's response.
+    `samples` are as captured, since interpolation hides a plateau. `expected` is their class's response.
     """
+    if not extreme_repeats(samples):
+        return False
     low, high = samples.min(), samples.max()
     for rail in (low, high):
         on = samples == rail
@@ -66,10 +102,21 @@ def grazed(samples: Floats, rest: float, expected: Callable[[], Floats]) -> bool
         steps = np.abs(np.diff(samples))
         fine = bool(np.diff(values).min() < _FINE * (high - low))
         plateau = bool(ties >= _PLATEAU) and _abrupt(steps[on[1:] | on[:-1]], steps)
-        moves = bool(np.ptp(expected()[on]) > _MOVES * (high - low))
+        moves = bool(np.ptp(expected[on]) > _MOVES * (high - low))
         if fine + plateau + moves >= 2:  # a coarse converter gives any one of these by chance
             return True
     return False
+
+
+@kernel
+def extreme_repeats(samples: Floats) -> bool:
+    low, high, lows, highs = np.inf, -np.inf, 0, 0
+    for t in range(len(samples)):
+        low, high = min(low, samples[t]), max(high, samples[t])
+    for t in range(len(samples)):
+        lows += samples[t] == low
+        highs += samples[t] == high
+    return lows > 1 or highs > 1
 
 
 def _abrupt(some: Floats, steps: Floats) -> bool:
@@ -91,7 +138,7 @@ def _plausible(correlation: Floats, gain: Floats) -> NDArray[np.bool_]:
 def miswired(vector: Floats, templates: Floats) -> str | None:
     """How the capture is a known shape at an impossible gain, if it is. `templates` is (classes, size)."""
     if np.ptp(vector) < _FLAT * np.ptp(templates, axis=1).min():
-        return "the capture is flat"
+        return FLAT
     correlation, gain = _match(vector, templates)
     closest = np.abs(correlation).argmax()
     if abs(correlation[closest]) < _ALIKE or _plausible(correlation, gain).any():
@@ -101,7 +148,7 @@ def miswired(vector: Floats, templates: Floats) -> str | None:
     return f"the capture is {gain[closest]:.2g} times the usual size: check the probe's setting"
 
 
-def misfits(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[int]:
+def odd_ones(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[int]:
     """The bad captures among one class's examples, going by what most of them look like."""
     template = rows[np.abs(rows - np.median(rows, axis=0)).sum(axis=1).argmin()]
     correlation, gain = _match(rows, template)
@@ -117,7 +164,7 @@ def misfits(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[
     clipped = {
         i
         for i, row in enumerate(rows)
-        if not may_rail and (railed(row, rest) or grazed(row, rest, lambda: template))
+        if not may_rail and (railed(row, rest) or slightly_clipped(row, rest, template))
     }
     return sorted(bad | clipped if len(clipped) < len(rows) / 2 else bad)
 

@@ -1,5 +1,11 @@
 """Each class's spread as an ellipsoid: how likely a response is in it, and how far outside it lies.
 
+With eᵢ the offset from the class's mean along its axis i, λᵢ the variance there and r the energy that the
+principal components leave out, the squared distance is
+
+    major + minor / (1/2 + min(major / 8, 2)),   major = Σ eᵢ²/λᵢ over the 4 longest axes,
+                                                 minor = the same over the others, + r / slack
+
 An example's distance is always taken with that example left out, in closed form, so the threshold for
 `unknown` is set by the distances that new responses will have.
 """
@@ -15,19 +21,19 @@ from streamfesn.compiled import kernel
 
 FALSE_ALARMS = 0.005  # the share of known responses that may be called unknown
 _BORROWED = 1.0  # examples' worth of the other classes' shape in each class's covariance
-_THICK = 3e-3  # share of the typical class's variance added to every axis, which steadies the likelihoods
-_THIN = 5e-4  # the same for novelty, which must notice more
-_TIGHT = 4.0  # a class over this many times tighter than the typical one gets thinner floors
+_LIKELIHOOD_FLOOR = 3e-3  # of the typical class's variance, added to every axis to steady them
+_NOVELTY_FLOOR = 5e-4  # the same for novelty, which must notice more
+_TIGHT = 4.0  # a class over this many times tighter than the typical one gets lower floors
 _NOISIER = 2.0  # discounts the energy outside the components, since a noisier capture is no fault
 _MAJOR = 4  # axes along which tolerances move a response; the others hold curvature and noise
 _TAIL = 0.1  # the share of log distances to which an exponential tail is fitted
 _PRIOR_TAIL = (0.7, 0.3)  # that tail's start and scale on simulated filters, which serve a young model
 _PRIOR_EXAMPLES = 30  # the weight of that prior
-_STRAY = 4.0  # a log distance this far above the class's median marks an example as mislabelled or damaged
+_OUTLIER = 4.0  # a log distance this far above the class's median marks an example as mislabelled or damaged
 _CORE = 0.85  # of the good class; a larger group than the rest is believed to be another kind of good board
-_INTRUDER = 3.0  # as `_STRAY`, from that core: a few faults labelled good must not let others in
+_FAR_FROM_CORE = 3.0  # as `_OUTLIER`, from that core: a few faults labelled good must not let others in
 _GOOD_LIMIT = 0.8  # of the limit that any other class would get: an escape costs more than a retest
-_FEWEST_TO_JUDGE = 8  # examples in a class before any is called a stray
+_FEWEST_TO_JUDGE = 8  # examples in a class before any is called an outlier
 
 
 class Envelopes(NamedTuple):
@@ -37,57 +43,61 @@ class Envelopes(NamedTuple):
     means: Floats  # (classes, components)
     axes: Floats  # (components, classes, axes), the longest last
     offsets: Floats  # (classes, axes): the means along them
-    precisions: Floats  # (classes, 2, axes): under the thick floor and under the thin
+    precisions: Floats  # (classes, 2, axes): under the floor for likelihoods, and that for novelty
     log_volumes: Floats
     slack: Floats  # the energy outside the components that counts as one unit of distance
-    limits: Floats  # the strangeness beyond which a response is not of this class
+    limits: Floats  # the squared distance beyond which a response is not of this class
     shape: Floats  # the classes' common covariance, of unit trace
     typical: float  # the median class's variance
     unbias: float  # makes up for the noise that the components took from their own examples
 
     def measure(self, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """The log likelihood and the strangeness of each row in each class, both (rows, classes)."""
+        """The log likelihood and the squared distance of each row in each class, both (rows, classes)."""
         along = coordinates.dot(self.axes.reshape(len(self.shape), -1))
-        likelihoods, strangeness = (
+        likelihoods, squared = (
             np.empty((len(along), len(self.slack))),
             np.empty((len(along), len(self.slack))),
         )
         arrays = self.offsets, self.precisions, self.slack, self.counts, self.log_volumes
-        _measure(along, left_out, *arrays, likelihoods, strangeness)
-        return likelihoods, strangeness
+        _measure(along, left_out, *arrays, likelihoods, squared)
+        return likelihoods, squared
+
+    def noise_energy(self, classes: Indices) -> Floats:
+        """What the components leave out of a typical response of each class."""
+        return self.slack[classes] / _NOISIER
 
     def covariance_inverses(self, classes: Indices) -> Floats:
-        """(classes, components, components), under the thick floor."""
+        """(classes, components, components), under the floor for novelty."""
         axes = self.axes[:, classes].transpose(1, 0, 2)
-        inverses: Floats = axes * self.precisions[classes, :1] @ axes.mT
+        inverses: Floats = axes * self.precisions[classes, 1:] @ axes.mT
         return inverses
 
     def fit_class(self, c: int, coordinates: Floats, left_out: Floats, good: bool) -> tuple[Floats, Floats]:
-        """Fit one class in place. Returns its examples' left-out log likelihoods and log strangeness.
+        """Fit one class in place. Returns its examples' left-out log likelihoods and log squared distances.
 
-        The strangeness of an intruder in the good class is NaN, so that it has no say in the limit.
+        The distance of an outlier in the good class is NaN, so that it has no say in the limit.
         """
         if good and len(coordinates) >= _FEWEST_TO_JUDGE:
             likelihoods, distances = self._against_core(c, coordinates, left_out)
-            sound = distances < np.median(distances) + _INTRUDER
+            sound = distances < np.median(distances) + _FAR_FROM_CORE
             likelihoods[sound], distances[sound] = self.fit_class(
                 c, coordinates[sound], left_out[sound], False
             )
             return likelihoods, np.where(sound, distances, np.nan)
         likelihoods, distances = self._fit(c, coordinates, left_out)
         if len(distances) >= _FEWEST_TO_JUDGE:
-            sound = distances < np.sort(distances)[len(distances) // 2] + _STRAY
+            sound = distances < np.sort(distances)[len(distances) // 2] + _OUTLIER
             if not sound.all():
                 likelihoods[sound], distances[sound] = self._fit(c, coordinates[sound], left_out[sound])
         return likelihoods, distances
 
     def _against_core(self, c: int, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
-        """Measure a class against its central examples. Left out singly, alike intruders hide each other."""
+        """Measure a class against its central examples. Left out singly, alike outliers hide each other."""
         errors = coordinates - np.median(coordinates, axis=0)
         core = np.argsort(np.vecdot(errors, errors))[: int(_CORE * len(errors))]
         own = self._fit(c, coordinates[core], left_out[core])
-        likelihoods, strangeness = (both[:, c] for both in self.measure(coordinates, left_out))
-        distances = np.log(strangeness + 0.01)
+        likelihoods, squared = (both[:, c] for both in self.measure(coordinates, left_out))
+        distances = np.log(squared + 0.01)
         likelihoods[core], distances[core] = own
         return likelihoods, distances
 
@@ -103,10 +113,10 @@ class Envelopes(NamedTuple):
         freedom = n - 1 + _BORROWED
         variances, axes = np.linalg.eigh((scatter + _BORROWED * variance * self.shape) / freedom)
         scale = min(self.typical, _TIGHT * variance)
-        precisions = 1 / (np.abs(variances) + scale * np.array([[_THICK], [_THIN]]))
+        precisions = 1 / (np.abs(variances) + scale * np.array([[_LIKELIHOOD_FLOOR], [_NOVELTY_FLOOR]]))
         self.counts[c], self.means[c], self.axes[:, c], self.offsets[c] = n, mean, axes, mean @ axes
         self.precisions[c], self.log_volumes[c] = precisions, -0.5 * np.log(precisions[0]).sum()
-        self.slack[c] = _THIN * scale + _NOISIER * left_out.sum() / n
+        self.slack[c] = _NOVELTY_FLOOR * scale + _NOISIER * left_out.sum() / n
 
         pull = n / max(n - 1, 1)  # leaving an example out moves the mean away from it
         shrink = max(freedom - 1, _BORROWED) / freedom
@@ -116,12 +126,12 @@ class Envelopes(NamedTuple):
         inside, whole = shrink * distances / kept
         major = np.minimum(squares[:, -_MAJOR:] @ precisions[1, -_MAJOR:], whole)
         volumes = self.log_volumes[c] + 0.5 * (np.log(kept[0]) - variances @ precisions[0] * np.log(shrink))
-        strangeness = _strangeness(major, whole - major + left_out / self.slack[c])
-        return _student(inside, max(n - 1, 1), volumes, k), np.log(strangeness + 0.01)
+        squared = _squared_distance(major, whole - major + left_out / self.slack[c])
+        return _student(inside, max(n - 1, 1), volumes, k), np.log(squared + 0.01)
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def _strangeness(major: Any, minor: Any) -> Any:
+def _squared_distance(major: Any, minor: Any) -> Any:
     """A squared Mahalanobis distance, from its parts on the major axes and on the others.
 
     A class lies on a curve, so the farther out along it a response is, the farther off the axes it may be.
@@ -146,7 +156,7 @@ def _measure(
     counts: Floats,
     log_volumes: Floats,
     likelihoods: Floats,
-    strangeness: Floats,
+    squared: Floats,
 ) -> None:
     classes, k = offsets.shape
     for row in range(len(along)):
@@ -160,7 +170,7 @@ def _measure(
                 else:
                     minor += square * precisions[c, 1, axis]
             likelihoods[row, c] = _student(inside, counts[c], log_volumes[c], k)
-            strangeness[row, c] = _strangeness(major, minor + left_out[row] / slack[c])
+            squared[row, c] = _squared_distance(major, minor + left_out[row] / slack[c])
 
 
 def fit_envelopes(
@@ -202,17 +212,17 @@ def fit_envelopes(
 
 
 def _limits(distances: Floats, y: Indices, counts: Indices) -> Floats:
-    """Each class's usual log strangeness, plus a margin from the tail of all classes together."""
+    """Each class's usual log squared distance, plus a margin from the tail of all classes together."""
     usable = (counts[y] > 2) & ~np.isnan(distances)
     if not usable.any():
         return np.ones(len(counts))
     distances, y = distances[usable], y[usable]
     overall = np.median(distances)
-    sums = np.bincount(y, np.minimum(distances - overall, _STRAY), len(counts))
+    sums = np.bincount(y, np.minimum(distances - overall, _OUTLIER), len(counts))
     centres = overall + sums / (np.bincount(y, minlength=len(counts)) + 2)
     excess = np.sort(distances - centres[y])
     tail = excess[int((1 - _TAIL) * len(excess)) :]
-    scale = np.minimum(tail - tail[0], 4 * _PRIOR_TAIL[1]).mean()  # a few strays must not widen it
+    scale = np.minimum(tail - tail[0], 4 * _PRIOR_TAIL[1]).mean()  # a few outliers must not widen it
     trust = len(excess) / (len(excess) + _PRIOR_EXAMPLES)
     start, scale = trust * np.array([tail[0], scale]) + (1 - trust) * np.array(_PRIOR_TAIL)
     limits: Floats = np.exp(centres + start + scale * np.log(_TAIL / FALSE_ALARMS))

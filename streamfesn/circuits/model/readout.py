@@ -1,14 +1,21 @@
-"""The clustered reservoir of a circuit, and the calibration of its outputs into probabilities."""
+"""The clustered reservoir of a circuit, and the calibration of readouts into probabilities.
+
+    P(class) = softmax(a · readout + b · log likelihood in the envelope + c · temporal readout)
+
+The weights (a, b, c), called the blend, are fitted to leave-one-out results.
+"""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dtrtri
 
 from streamfesn.circuits.model.features import Floats, Indices
 from streamfesn.compiled import kernel
 from streamfesn.reservoir.clustered import clustered_reservoir, settled
+from streamfesn.reservoir.rls import RLS
 
 
 class Recipe(NamedTuple):
@@ -27,15 +34,21 @@ _UNITS_A_CLASS = 6  # at least: 20 units cannot hold the clusters of many classe
 _EVIDENCE_FLOOR = -40.0  # a class less likely than this is simply ruled out
 _LOOK_ALIKE = 0.25  # the mean probability that two classes give each other, above which they look alike
 _SWAMPED = 0.5  # the same one way only: a common class gives its rare look-alike next to nothing
-_PRIOR_BLEND = np.array([1.5, 0.6])  # weights of the readout and the envelopes, before any evidence
-_PRIOR_STRENGTH = np.array([8.0, 2.0])  # the precision of that belief, in their logarithms
+_PRIOR_BLEND = np.array([1.5, 0.6, 1.5])  # before any evidence: what calibrates simulated filters
+# The precision of that belief in their logarithms, for two scores and for three. The temporal readout is
+# tried where the other two may be worthless, so then the belief in them is weak.
+_PRIOR_STRENGTH = {2: np.array([8.0, 2.0]), 3: np.array([0.5, 0.25, 1.0])}
+_LARGEST_OUTPUT = 3.0  # targets are ±1; an example with all the leverage must not rule the blend
+_MOST_STEPS, _SETTLED = 20, 0.05  # of the search for the blend, which ends when no weight moves by this share
 
 
 def units_for(preset: str, classes: int) -> int:
     return max(RECIPES[preset].units, _UNITS_A_CLASS * classes if preset == "paper" else 0)
 
 
-def input_map(reservoir: Floats, inputs: int, recipe: Recipe, rng: np.random.Generator) -> Floats:
+def input_map(
+    reservoir: NDArray[np.float64], inputs: int, recipe: Recipe, rng: np.random.Generator
+) -> Floats:
     """(inputs + 1, units): from a held input, and last a constant, to the settled state before tanh."""
     scales = np.append(np.full(inputs, recipe.input_scale), recipe.bias_scale)
     return settled(reservoir, rng.standard_normal((len(reservoir), inputs + 1)) * scales).T
@@ -54,11 +67,16 @@ def targets(y: Indices, classes: int) -> Floats:
     return 2 * np.eye(classes)[y] - 1
 
 
-def left_out_outputs(states: Floats, wanted: Floats, gram: Floats, weights: Floats, ridge: float) -> Floats:
-    """What the readout would give for each example had it not learned that one (Allen's PRESS)."""
-    leverage = np.vecdot(states @ np.linalg.inv(gram + ridge * np.eye(len(gram))), states)
+def left_out_outputs(states: Floats, wanted: Floats, rls: RLS, weights: Floats) -> Floats:
+    """What the readout would give for each example had it not learned that one (Allen's PRESS).
+
+    That is t − (t − Wᵀx) / (1 − h), with the leverage h = xᵀ (XᵀX + ridge · I)⁻¹ x.
+    """
+    root, _ = dtrtri(np.linalg.cholesky(rls.gram + rls.ridge * np.eye(len(rls.gram))), lower=True)
+    whitened = states @ root.T.astype(states.dtype)
+    leverage = np.vecdot(whitened, whitened)
     outputs: Floats = wanted - (wanted - states @ weights) / np.maximum(1 - leverage, 1e-3)[:, None]
-    return np.clip(outputs, -3, 3)
+    return np.clip(outputs, -_LARGEST_OUTPUT, _LARGEST_OUTPUT)
 
 
 def evidence_from(likelihoods: Floats) -> Floats:
@@ -67,10 +85,10 @@ def evidence_from(likelihoods: Floats) -> Floats:
     return likelihoods
 
 
-def probabilities(outputs: Floats, evidence: Floats, blend: Floats) -> Floats:
-    """softmax(a·outputs + b·evidence), by row."""
+def probabilities(outputs: Floats, evidence: Floats, weight: float) -> Floats:
+    """softmax(outputs + weight · evidence), by row."""
     chances = np.empty(outputs.shape)
-    _softmax(outputs, evidence, blend, chances)
+    _softmax(outputs, evidence, weight, chances)
     return chances
 
 
@@ -86,12 +104,12 @@ def _floor(likelihoods: Floats) -> None:
 
 
 @kernel
-def _softmax(outputs: Floats, evidence: Floats, blend: Floats, chances: Floats) -> None:
+def _softmax(outputs: Floats, evidence: Floats, weight: float, chances: Floats) -> None:
     rows, classes = outputs.shape
     for row in range(rows):
         best, total = -np.inf, 0.0
         for c in range(classes):
-            chances[row, c] = blend[0] * outputs[row, c] + blend[1] * evidence[row, c]
+            chances[row, c] = outputs[row, c] + weight * evidence[row, c]
             best = max(best, chances[row, c])
         for c in range(classes):
             chances[row, c] = np.exp(chances[row, c] - best)
@@ -122,19 +140,31 @@ def calibrated_sharing(chances: Floats, y: Indices, alike: NDArray[np.bool_]) ->
     return sharing
 
 
-def calibrated_blend(outputs: Floats, evidence: Floats, y: Indices) -> Floats:
-    """The weights (a, b) that make softmax(a·outputs + b·evidence) the best probability of `y`."""
-    scores = np.stack([outputs, evidence])
+def blended(scores: Floats, blend: Floats) -> Floats:
+    """The probabilities from `scores`, which are (2 or 3, rows, classes) in the order of the blend."""
+    outputs = blend[0] * scores[0]
+    return probabilities(outputs if len(scores) == 2 else outputs + blend[2] * scores[2], scores[1], blend[1])
+
+
+def log_loss(chances: Floats, y: Indices) -> float:
+    """−Σ ln P(true class). No one example adds more than 7, since it may be mislabelled."""
+    return float(-np.log(chances[np.arange(len(y)), y] + 1e-3).sum())
+
+
+def calibrated_blend(scores: Floats, y: Indices) -> Floats:
+    """The weights that make the `blended` scores the best probability of `y`."""
+    count = len(scores)
+    prior, strength = _PRIOR_BLEND[:count], _PRIOR_STRENGTH[count]
     observed = scores[:, np.arange(len(y)), y].sum(axis=1)
-    blend = _PRIOR_BLEND
-    for _ in range(8):  # Gauss-Newton steps on the logarithms, which keeps both weights positive
-        weighted = scores * probabilities(outputs, evidence, blend)
+    blend = prior
+    for _ in range(_MOST_STEPS):  # Gauss-Newton steps on the logarithms, which keeps the weights positive
+        weighted = scores * blended(scores, blend)
         expected = weighted.sum(axis=2)
-        gradient = blend * (expected.sum(axis=1) - observed) + _PRIOR_STRENGTH * np.log(blend / _PRIOR_BLEND)
-        curvature = weighted.reshape(2, -1) @ scores.reshape(2, -1).T - expected @ expected.T
-        curvature = curvature * np.outer(blend, blend) + np.diag(_PRIOR_STRENGTH + np.maximum(gradient, 0))
+        gradient = blend * (expected.sum(axis=1) - observed) + strength * np.log(blend / prior)
+        curvature = weighted.reshape(count, -1) @ scores.reshape(count, -1).T - expected @ expected.T
+        curvature = curvature * np.outer(blend, blend) + np.diag(strength + np.maximum(gradient, 0))
         step = np.clip(np.linalg.solve(curvature, gradient), -1, 1)
         blend = blend * np.exp(-step)
-        if np.abs(step).max() < 0.05:
+        if np.abs(step).max() < _SETTLED:
             break
     return blend
