@@ -98,10 +98,10 @@ def test_a_running_total_is_differenced(name, totals, header, tmp_path, caplog):
     ("name", "values"),
     [
         ("total", [10, 20, 35, 50, 70]),
-        ("value", 5e6 + 250 * np.arange(9)),
+        ("bytes", 250 * np.arange(9)),
         ("value", AMOUNTS[:96].reshape(4, 24).cumsum(1).ravel()),
     ],
-    ids=["short", "even", "reset each day"],
+    ids=["short", "young", "reset each day"],
 )
 def test_values_that_may_be_a_running_total_need_the_flag(name, values, tmp_path):
     content = series(values, HOUR, f"cell,ts,{name}")

@@ -123,6 +123,10 @@ def test_a_stray_among_a_cells_first_readings_costs_at_most_its_own_hour(minute,
     assert Book().add(readings).hours | {0: 1} == flat(0, 9, 1)
 
 
+def test_two_strays_in_a_day_change_nothing_either():
+    assert hours_of(sorted([*every(60, 0, 50), (30.5 * HOUR, 9), (40.25 * HOUR, 9)])) == flat(0, 50, 1)
+
+
 def test_a_stray_among_parts_is_refused():
     readings = sorted([*every(15, 0, 8), (5 * HOUR + 420, 99)])
     assert hours_of(readings) == flat(0, 8, 4)
@@ -296,6 +300,10 @@ def test_half_hours_that_are_lost_or_far_out_of_order_leave_hours_missing_and_ne
     wrong, right = wrong_hours(30, lost, disorder, stamp)
     assert wrong == 0
     assert right > 0.9 * (1 - lost) ** 2 * 120_000
+
+
+def test_thirds_that_are_half_lost_leave_no_wrong_hour_either():
+    assert wrong_hours(20, 0.5, 0, "end", hours=48)[0] == 0
 
 
 @pytest.mark.parametrize("days", [40, 365])

@@ -10,6 +10,7 @@ from streamfesn.errors import InputError
 from streamfesn.files.numbers import Unit
 from streamfesn.traffic.rollup.measures import (
     LONG_RISE_HOURS,
+    RAMP_STEP,
     SLOW_HOURS,
     SLOW_RISES,
     named_rollup,
@@ -18,6 +19,7 @@ from streamfesn.traffic.rollup.measures import (
 
 _BY_UNIT = dict.fromkeys((Unit.PERCENT, Unit.BYTES_A_SECOND, Unit.BITS_A_SECOND, Unit.A_SECOND), "mean")
 _JUDGED_CELLS, _JUDGED_READINGS = 25, 5000  # of each
+_SUSPECT = 8  # rises, where a cell never falls at all
 _MORNING = 18  # rises in a row that real traffic, with its noise, never has
 
 
@@ -89,7 +91,10 @@ def _is_total(
     longest = (ts[bounds[1:] - 1] - ts[bounds[:-1]]).max() / 3600
     slow = age >= SLOW_HOURS and rises >= SLOW_RISES
     long = min(longest, rises) >= LONG_RISE_HOURS
-    varied = np.ptp(rates) > 1e-3 * rates.max()  # as the steps of a test ramp are not
-    if (sounds_so and (long or age >= SLOW_HOURS)) or (varied and (slow or long)):
+    is_ramp = np.ptp(rates) <= 1e-3 * rates.max() and np.median(steps[rising]) <= RAMP_STEP
+    if not is_ramp and (slow or long):
         return "yes"
-    return "maybe" if sounds_so or slow or (varied and rises >= _MORNING * (1 + falling.sum())) else "no"
+    if sounds_so:
+        return "yes" if long or age >= SLOW_HOURS or rises >= _MORNING else "maybe"
+    suspect = _MORNING * (1 + falling.sum()) if falling.any() else _SUSPECT
+    return "maybe" if slow or (not is_ramp and rises >= suspect) else "no"

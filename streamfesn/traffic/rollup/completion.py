@@ -28,7 +28,7 @@ from streamfesn.traffic.rollup.records import (
     signed,
     widen,
 )
-from streamfesn.traffic.rollup.states import Period, Sign, observe, recount, times_seen
+from streamfesn.traffic.rollup.states import Period, Sign, observe, recount
 from streamfesn.traffic.rollup.store import fill
 
 _MOST = 255  # as `given`: the hour was formed from most of its parts
@@ -157,11 +157,10 @@ def _rolled(job: Any, store: Any, start: int, stop: int, skip: int) -> tuple[int
 
 @exact_step
 def _from_most(job: Any, cell: Any, store: Any, start: int, stop: int) -> float:
-    """The mean or the maximum of over half of an hour's parts, all in step; else NaN."""
+    """The mean or the maximum of over half of an hour's parts, with no stray among them; else NaN."""
     period, count, total, most = HOUR // cell.parts, 0, 0.0, -np.inf
     for k in range(start, stop):
-        gap = signed(store.stamps[k]) - store.stamps[max(k - 1, start)]
-        if k > start and (gap < period // 2 or abs(misfit(gap, period)) > max(SAME, period // 6)):
+        if k > start and store.stamps[k] - store.stamps[k - 1] < period // 2:
             return np.nan
         if not np.isnan(store.values[k]):
             count, total, most = count + 1, total + store.values[k], max(most, store.values[k])
@@ -211,9 +210,9 @@ def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, 
         low -= parts
     while high < store.count and _is_alike(job, cell, store, high, parts, high - parts):
         high += parts
-    hours, complete = (high - low) // parts, times_seen(cell, Sign.COMPLETE_HOUR)
+    hours = (high - low) // parts
     is_live = not is_history and (high == store.count or store.stamps[high] > stamp + LEAP)
-    was_stray = cell.state == Period.ASSUMED_PARTS and complete <= 1  # a stray can make one hour
+    was_stray = cell.state == Period.ASSUMED_PARTS and _off_phase(store, stamp) <= 1
     needed = max(_RUN_LIVE, -(-_PARTS_LIVE // cell.parts))
     if is_history:
         needed = max(2, -(-_PARTS_BEFORE // cell.parts))
@@ -231,6 +230,15 @@ def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, 
     elif is_live and (cell.state == Period.ASSUMED_PARTS or hours >= _RUN_FOR_GOOD):
         _turn_hourly(job, cell, store, low, high)
     return True
+
+
+@exact_step
+def _off_phase(store: Any, stamp: int) -> int:
+    """How many parts lie at another time within their hour than `stamp` does."""
+    count = 0
+    for k in range(store.count):
+        count += abs(misfit(store.stamps[k] - stamp, HOUR)) > JITTER
+    return count
 
 
 @exact_step

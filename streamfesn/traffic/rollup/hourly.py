@@ -55,7 +55,11 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
         fits = not cell.last - LEAP <= hour <= cell.last
 
     if known < 0:
-        if not fits and job.parts == 0 and _strays_show_parts(job, cell, ts, drift):
+        if (
+            job.parts == 0
+            and (not fits or _alternates(cell, ts))
+            and _strays_show_parts(job, cell, ts, drift)
+        ):
             return Fate.PART
         if fits and cell.stamps[0] and abs(ts - cell.stamps[0]) > JITTER:
             recount(cell, Sign.STRAY, 0)
@@ -150,11 +154,12 @@ def _follow(cell: Any, drift: int) -> None:
 def _has_moved(cell: Any, ts: int) -> bool:
     """Whether this reading and the one an hour before agree on a new time within the hour.
 
-    Parts that are lost or out of order can look so too, but they lie among the known hours, or on a quarter.
+    Lost or late parts can look so too, but they lie among the known hours, or on round minutes.
     """
     before = signed(cell.stamps[0])
     was_off = abs(misfit(before - cell.grid - cell.phase, HOUR)) > JITTER
-    may_be_parts = before < cell.last or abs(misfit(ts, 900)) < SAME
+    is_round = min(abs(misfit(ts, 900)), abs(misfit(ts - cell.grid - cell.phase, 300))) < SAME
+    may_be_parts = before < cell.last or is_round
     return bool(was_off and abs(ts - before - HOUR) <= JITTER and not may_be_parts)
 
 
@@ -173,6 +178,14 @@ def _move(job: Any, log: Any, cell: Any, ts: int) -> int:
     if not np.isnan(cell.values[0]) and not cell.first <= hour <= cell.last:
         _give_whole(job, log, cell, hour, cell.values[0])
     return int(hour + HOUR)
+
+
+@exact_step
+def _alternates(cell: Any, ts: int) -> bool:
+    """Whether stamps on the hour and at the collector's round minute mingle, as parts do."""
+    gap = abs(ts - cell.stamps[0])
+    is_other = abs(misfit(gap, HOUR)) > JITTER and abs(misfit(gap, 300)) < SAME
+    return bool(is_other and gap < 4 * HOUR and abs(cell.phase) > JITTER)
 
 
 @exact_step

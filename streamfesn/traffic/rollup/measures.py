@@ -4,11 +4,10 @@ import re
 from typing import Literal
 
 # A running total gives itself away in one of two ways, neither of which traffic has.
-SLOW_RISES, SLOW_HOURS = (
-    6,
-    1000,
-)  # so many rises in a row, each so small that the level is this many hours' worth
+SLOW_RISES = 6  # so many rises in a row,
+SLOW_HOURS = 1000  # each at a pace that would have taken this many hours to reach the level;
 LONG_RISE_HOURS = 25  # or no fall in more than a day
+RAMP_STEP = 10  # even steps up to this size are someone's trial, as in 1, 2, 3, and no count of traffic
 
 _PER_TIME = (
     r"[kmgt]?i?(bps|(b|bits?|bytes?) ?/ ?s(ec)?)|[km]?pps|per (s|sec|second)|/ ?s|(bit|data)?rate|ratio"

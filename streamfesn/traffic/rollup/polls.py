@@ -43,11 +43,10 @@ def is_uneven(stamps: Any, start: int, stop: int, how: int) -> bool:
         return False
     for minutes in PERIODS[:-1]:
         period, fitting, single = 60 * minutes, 0, 0
+        slack = max(20, period // (6 if how == SUM else 12))
         for k in range(start, stop - 1):
             gap = signed(stamps[k + 1]) - stamps[k]
-            fits = 2 * gap > max(period, 2 * SECONDS_APART) and abs(misfit(gap, period)) < max(
-                20, period // 6
-            )
+            fits = 2 * gap > max(period, 2 * SECONDS_APART) and abs(misfit(gap, period)) < slack
             fitting, single = fitting + fits, single + (fits and 2 * gap < 3 * period)
         shows = (
             (minutes >= 5 or single > 0) if how == SUM else (minutes >= 10 or 2 * span <= 5 * period * gaps)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamfesn.compiled import exact_kernel, exact_step
-from streamfesn.traffic.rollup.measures import LONG_RISE_HOURS, SLOW_HOURS, SLOW_RISES
+from streamfesn.traffic.rollup.measures import LONG_RISE_HOURS, RAMP_STEP, SLOW_HOURS, SLOW_RISES
 from streamfesn.traffic.rollup.records import FIRST_STAMP, HOUR, LAST_STAMP, LEAP, signed
 
 RISE = np.dtype(  # a cell's readings since it last fell
@@ -16,7 +16,7 @@ RISE = np.dtype(  # a cell's readings since it last fell
         ("step", "f4"),  # the last rise
         ("rises", "u1"),
         ("slow", "u1"),  # of them, in a row
-        ("varied", "?"),  # they differ in size, as the steps of a test ramp do not
+        ("no_ramp", "?"),  # they are large, or differ in size
         ("is_total", "?"),
     ]
 )
@@ -39,11 +39,13 @@ def _follow(cell: Any, ts: int, value: float) -> None:
     cell.value, cell.stamp = value, ts
     if step < 0 or not 0 < gap < LEAP:
         cell.is_total &= cell.rises >= SLOW_RISES  # a total is reset now and then, but traffic keeps falling
-        cell.since, cell.rises, cell.slow, cell.varied = ts, 0, 0, False
+        cell.since, cell.rises, cell.slow, cell.no_ramp = ts, 0, 0, False
     elif step > 0:
-        cell.varied |= cell.rises > 0 and abs(step / gap - cell.step) > 1e-3 * cell.step
+        cell.no_ramp |= step > RAMP_STEP or (
+            cell.rises > 0 and abs(step / gap - cell.step) > 1e-3 * cell.step
+        )
         cell.step, cell.rises = step / gap, min(cell.rises + 1, 255)
         cell.slow = min(cell.slow + 1, 255) if SLOW_HOURS * HOUR * cell.step < value else 0
         hours = (ts - cell.since) / HOUR
         cell.is_total |= cell.slow >= SLOW_RISES and hours >= 1
-        cell.is_total |= cell.varied and min(cell.rises, hours) >= LONG_RISE_HOURS
+        cell.is_total |= cell.no_ramp and min(cell.rises, hours) >= LONG_RISE_HOURS
