@@ -27,6 +27,8 @@ class CrossValidation(Struct):
     merged_error: float  # with a look-alike's label taken as right
     classes: list[str]
     confusion: list[list[int]]  # [truth][label], in the order of `classes`
+    tests: list[int]  # of each class...
+    escapes: list[int]  # ...and those of a fault that passed
     verdicts: dict[str, int]
     good: str
     escape_rate: float | None  # faulty boards passed as good; None unless there are good and faulty ones
@@ -104,6 +106,8 @@ def cross_validate(
         merged_error=float((wrong.sum() - excused) / wrong.size),
         classes=classes,
         confusion=confusion[:, :-1].tolist(),
+        tests=confusion.sum(axis=1).tolist(),
+        escapes=np.bincount(truth[passed & (truth != good)], minlength=len(classes)).tolist(),
         verdicts={name: int((verdicts == name).sum()) for name in get_args(VerdictName)},
         good=settings.good,
         escape_rate=mean_or_none(passed[truth != good].tolist()) if settings.good in index else None,

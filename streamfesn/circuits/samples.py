@@ -41,6 +41,7 @@ class Trace(Struct):
     id: str
     test: int
     probes: tuple[str, ...]  # whose samples follow one another
+    step: float | None  # seconds between two samples, if that is known
     samples: list[float]
     label: str | None
     lower: list[float]
@@ -53,7 +54,10 @@ class Trace(Struct):
         if test.samples is None or not (test.samples.raw or test.samples.aligned):
             return None
         vector, probes = vector_of(test.samples), test.samples.probes
-        if not test.samples.aligned:
+        frame, step = diagnoser.frame if diagnoser else None, None
+        if frame and len(vector) == frame.size * len(frame.probes):  # it has the frame's order of probes
+            probes, step = tuple(probe.name for probe in frame.probes if probe.name), frame.bin_seconds
+        elif not test.samples.aligned:
             rows = vector.reshape(len(probes) or 1, -1)
             vector = rows[:, :: -(-rows.shape[1] // _TRACE_POINTS)].ravel()
 
@@ -65,4 +69,4 @@ class Trace(Struct):
             return [[], []]
 
         bands = (*band(test.nearest), *band(diagnoser.settings.good if diagnoser else None))
-        return cls(test.verdict.id, test.number, probes, vector.tolist(), test.nearest, *bands)
+        return cls(test.verdict.id, test.number, probes, step, vector.tolist(), test.nearest, *bands)

@@ -55,6 +55,8 @@ def print_scores(result: Backtest) -> None:
     console.print(
         f'Error against "same hour yesterday": {_figure(overall.vs_daily, ".3f")} (below 1 is better)'
     )
+    if exact := sum(cell.daily_mae == 0 for cell in result.cells):
+        console.print(f"  That leaves out {exact:,} of {len(result.cells):,} cells, in which it is exact")
     console.print(f'Error against "same hour last week": {_figure(overall.vs_weekly, ".3f")}')
     console.print(f"Coverage of the {100 * result.settings.level:g}% interval: {overall.coverage:.1%}")
 

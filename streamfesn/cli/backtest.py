@@ -4,7 +4,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from streamfesn.cli._options import Files, traffic_flags
@@ -31,8 +30,9 @@ def command(
     from streamfesn.cli._backtest_output import print_scores
     from streamfesn.files.scored_files import ScoredFiles
     from streamfesn.files.traffic.reader import read_traffic
-    from streamfesn.traffic.backtest.run import backtest
+    from streamfesn.traffic.backtest.run import Scored, backtest
     from streamfesn.traffic.replay import Replay
+    from streamfesn.web.cell_charts import CellCharts
     from streamfesn.web.reports import check_destination, write_backtest
 
     stream, options = flags.settings(context, options)
@@ -47,17 +47,24 @@ def command(
         readings = read_traffic(files, options)
         stream.capacities.update(readings.capacities)
         replay = Replay(readings, stream.forecast, stream.plan)
+        charts = CellCharts(len(replay.names)) if report else None
         with closing(ScoredFiles(forecasts, outlooks, replay.names, stream.forecast)) as written:
+
+            def keep(scored: Scored) -> None:
+                written.add(scored)
+                if charts:
+                    charts.add(scored)
+
             result = backtest(
                 *(replay, last, stream.alerts, stream.capacities),
                 with_outlooks=outlooks is not None,
-                on_scored=written.add,
+                on_scored=keep,
                 on_progress=on_progress,
             )
 
     if report:
-        write_backtest(report, files, result)
+        write_backtest(report, files, result, charts or ())
     if json:
-        print_json(msgspec.structs.replace(result, examples=[]))
+        print_json(result)
     else:
         print_scores(result)

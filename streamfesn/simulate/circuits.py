@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 GOOD = "NF"
 RATE_HZ = 500e3
+NODES = ("out", "band_pass")  # the filter's output, and that of its first integrator
 _START = 1.5e-6  # of the first sample, in seconds after the pulse begins to rise
 _VOLTS, _RISE, _FALL = 5.0, 0.25e-6, 10.25e-6  # the pulse, as two steps at the middles of its edges
 _TOLERANCE = {"R": 0.05, "C": 0.10}
@@ -42,10 +43,12 @@ def simulated_responses(
     length: int = 256,
     rate_hz: float = RATE_HZ,
     snr_db: float = 40.0,
+    node: str = NODES[0],
 ) -> tuple[NDArray[np.float64], list[str], float]:
     """Return (samples[count, length], labels, rate_hz), with `classes` in equal shares and random order.
 
     A class is `GOOD`, or a key of `FAULTS` or of `OTHER_FAULTS`. Repeat a name to make it more common.
+    One seed gives the same boards at each of the `NODES`.
     """
     rng = np.random.default_rng(seed)
     labels = [classes[i % len(classes)] for i in rng.permutation(count)]
@@ -55,6 +58,8 @@ def simulated_responses(
         drawn = nominal * (1 + _TOLERANCE[part[0]] * rng.uniform(-1, 1, count))
         values = [faults[label].get(part, value) for label, value in zip(labels, drawn, strict=True)]
         parts[part] = np.array(values).reshape(count, 1)
+    if NODES.index(node):  # as if the summing stage passed on only that, with its sign
+        parts |= {"R8": parts["R8"] * np.inf, "R9": parts["R9"] * np.inf, "R10": -parts["R7"]}
     times = _START + np.arange(length) / rate_hz
     clean = _VOLTS * (_step_response(parts, times - _RISE) - _step_response(parts, times - _FALL))
     return with_noise(clean, snr_db, rng), labels, rate_hz

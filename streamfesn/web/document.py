@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-_COMMON = ("dom.js", "format.js", "axes.js", "chart.js", "panels.js")  # a page's scripts share one scope
-_STATUS = ("now", "traffic", "cell", "circuits", "health", "main")
+# A page's scripts share one scope.
+_COMMON = ("dom.js", "format.js", "address.js", "axes.js", "chart.js", "panels.js", "responses.js")
+_STATUS = ("now", "traffic", "cell", "alerts", "circuits", "record", "health", "main")
 
 
 class Document(NamedTuple):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # neither command should wait for the other's model to load
     from streamfesn.circuits.diagnoser import Labelled
     from streamfesn.circuits.settings import CircuitSettings
     from streamfesn.traffic.backtest.run import Backtest
+    from streamfesn.web.cell_charts import CellChart
 
 
 class Envelope(Struct):
@@ -43,8 +44,16 @@ def check_destination(report: Path, others: Iterable[Path | None]) -> None:
         raise InputError(f"--report {report} cannot be written")
 
 
-def write_backtest(report: Path, files: Sequence[Path], result: "Backtest") -> None:
-    report.write_bytes(report_page("backtest.js", {"files": _names(files), "result": result}).html)
+def write_backtest(
+    report: Path, files: Sequence[Path], result: "Backtest", charts: Iterable["CellChart"]
+) -> None:
+    data = {
+        "files": _names(files),
+        "result": result,
+        "charts": list(charts),
+        "calendar": result.settings.country,
+    }
+    report.write_bytes(report_page("backtest.js", data).html)
 
 
 def write_crossval(
@@ -56,14 +65,17 @@ def write_crossval(
 ) -> None:
     from streamfesn.circuits.diagnoser import Diagnoser
 
-    examples = Diagnoser.trained_on(labelled, settings).classifier.examples
+    diagnoser = Diagnoser.trained_on(labelled, settings)
+    examples, frame = diagnoser.classifier.examples, diagnoser.frame
     envelopes = [
         Envelope(
             label, examples.count(label), *np.quantile(examples.of(label), [0.01, 0.5, 0.99], 0).tolist()
         )
         for label in sorted(examples.by_class)
     ]
-    data = {"files": _names(files), "result": result, "envelopes": envelopes}
+    data: dict[str, object] = {"files": _names(files), "result": result, "classes": envelopes}
+    data["probes"] = [probe.name for probe in frame.probes] if frame else []
+    data["step"] = frame and frame.bin_seconds
     report.write_bytes(report_page("crossval.js", data).html)
 
 

@@ -112,20 +112,6 @@ def test_readings_out_of_bounds_are_counted_and_never_a_target():
     assert result.cells == replay(gappy)[0].cells
 
 
-def test_examples_are_few_and_show_real_forecasts_from_the_worst_cell_to_the_best():
-    traffic = simulated_traffic(30, 400, missing=0.05)
-    result, made = replay(traffic)
-    assert len(result.examples) == 12
-    assert [result.examples[i].cell for i in (0, -1)] == [result.cells[i].cell for i in (0, -1)]
-    for example in result.examples:
-        cell, hours = int(example.cell[4:]), (np.array(example.ts) - START) // HOUR
-        assert example.value == traffic[hours, cell].tolist()
-        shown = [row for row in zip(hours, example.step, example.yhat, example.upper, strict=True) if row[1]]
-        assert 140 < len(shown) <= 168
-        for hour, step, yhat, upper in shown:
-            assert [yhat, upper] == made[cell, hour - step][[0, 2], step - 1].tolist()
-
-
 def test_a_history_too_short_or_too_flat_to_compare_gives_no_figure():
     assert replay(simulated_traffic(2, 10))[0].overall.mae is None
     flat = replay(np.full((100, 1), 7.0))[0].overall

@@ -7,9 +7,9 @@ from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.circuits import simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.settings import ForecastSettings
-from tests.support.engine import Rig, readings
+from tests.support.engine import readings
 from tests.support.live import program
-from tests.web.support import HOSTILE, Site
+from tests.web.support import HOSTILE, Rig, Site
 
 OFFLINE = [
     "--disable-gpu",
@@ -85,4 +85,4 @@ def rig():
 
 @pytest.fixture
 def busy(site, rig):
-    return site.serve(rig.engine, rig.folder)
+    return site.serve(rig)

@@ -3,13 +3,18 @@
 import json
 import threading
 import time
+from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
+from streamfesn.daemon.alert_history import AlertSink
 from streamfesn.daemon.health import Health
+from streamfesn.daemon.sink import Applied
+from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.daemon.view import View
+from tests.support import engine
 from tests.support.live import get
 
 PHONE = {"width": 360, "height": 740}
@@ -27,12 +32,23 @@ HOSTILE = [
 ]
 
 
+class Rig(engine.Rig):
+    """It keeps the history of alerts too."""
+
+    def _publish(self, batch, messages):
+        events = super()._publish(batch, messages)
+        with closing(Ledger(self.folder)) as ledger, ledger.transaction(durable=False):
+            AlertSink().write(ledger, Applied(0, batch, messages, events))
+        return events
+
+
 class Site:
     def __init__(self):
         self.view, self.url = View(), None
 
-    def serve(self, engine, folder=None, **health):
-        self.view.worker = SimpleNamespace(engine=engine, folder=folder, lock=threading.Lock())
+    def serve(self, rig, **health):
+        self.view.worker = SimpleNamespace(engine=rig.engine, folder=rig.folder, lock=threading.Lock())
+        self.rig = rig  # its folder lasts as long as it does
         self.view.report(Health(ready=True, connected=True, **health))
         return self
 

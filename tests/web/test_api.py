@@ -41,13 +41,13 @@ def test_cells_can_be_filtered_by_their_alert(busy):
 
 @given(st.text("cC0123 .*", max_size=3), st.sampled_from(["congestion", "error", "name"]))
 def test_a_search_finds_just_the_names_that_hold_the_text(rig, text, order):
-    found = cells.search(Site().serve(rig.engine).view, None, cells.Wanted(text=text, order=order), 100)
+    found = cells.search(Site().serve(rig).view, None, cells.Wanted(text=text, order=order), 100)
     expected = [f"c{n}" for n in range(60) if text.strip().lower() in f"c{n}"]
     assert sorted(cell.cell for cell in found.cells) == sorted(expected)
 
 
 def test_names_are_searched_while_the_engine_is_free(rig):
-    view, held = Site().serve(rig.engine).view, []
+    view, held = Site().serve(rig).view, []
 
     class Text(str):
         def strip(self):
@@ -74,13 +74,13 @@ def test_a_cell_that_has_stopped_ranks_after_every_live_one_in_a_search_too(site
     traffic = np.full((200, 3), [100.0, 10, 20])
     traffic[80:, 0] = np.nan
     rig.traffic([r | {"capacity": 22} for r in readings(traffic, start, ["a-gone", "b", "c"])])
-    site.serve(rig.engine)
+    site.serve(rig)
     assert names(site.api("cells")) == ["c", "b", "a-gone"]
     assert names(site.api("cells", q=" ")) == ["c", "b", "a-gone"]
 
 
 def test_past_forecasts_are_made_while_the_engine_is_free(rig, monkeypatch):
-    view, held, make = Site().serve(rig.engine).view, [], CellPast.forecasts
+    view, held, make = Site().serve(rig).view, [], CellPast.forecasts
     monkeypatch.setattr(
         CellPast, "forecasts", lambda past: held.append(view.worker.lock.locked()) or make(past)
     )
@@ -94,7 +94,7 @@ def test_a_lone_cells_past_forecasts_are_those_that_were_published_a_day_before(
         if hour != 200:
             rig.traffic([sent])
             published[START + 3600 * (hour + 24)] = rig.forecast("c0")
-    past = site.serve(rig.engine).api("cell", cell="c0")["past"]
+    past = site.serve(rig).api("cell", cell="c0")["past"]
     assert past["ts"] == [ts for ts in published if ts < START + 3600 * 240]
     for key in ("yhat", "lower", "upper"):
         assert past[key] == pytest.approx([published[ts][key][23] for ts in past["ts"]], rel=2e-3)
@@ -105,7 +105,7 @@ def test_a_cell_without_a_whole_hour_is_listed_and_a_forgotten_one_is_not(site):
     rig.traffic([reading("gone", START, 1), reading("kept", START, 1)])
     rig.command("forget", "gone")
     rig.command("reset", "kept")
-    site.serve(rig.engine)
+    site.serve(rig)
     assert names(site.api("cells")) == ["kept"]
     assert site.api("cell", cell="kept")["forecast"] is None
 

@@ -30,7 +30,7 @@ TRAFFIC = simulated_traffic(len(NAMES), 72).round(2)
 def named(site):
     rig = Rig(timezone="Asia/Kolkata")
     rig.traffic([r | {"capacity": 900} for r in readings(TRAFFIC, START + 1800, NAMES)])
-    site.serve(rig.engine)
+    site.serve(rig)
     return rig
 
 
@@ -85,7 +85,7 @@ def test_a_stream_that_breaks_off_does_not_pass_for_whole(site, named, monkeypat
 
 
 def test_an_empty_stream_is_a_header_and_a_bad_query_is_refused(site):
-    site.serve(Rig().engine)
+    site.serve(Rig())
     assert site.get("forecasts") == (200, "cell,ts,yhat,lower,upper\n")
     assert site.get("forecasts", format="influx") == (200, "")
     for query in ({"format": "xml"}, {"stream": "none"}, {"actuals": 3}, {"format": "influx", "actuals": -1}):

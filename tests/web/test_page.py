@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from streamfesn.daemon.health import Trouble
 from streamfesn.simulate.fleet import START
-from tests.support.engine import Rig, reading, readings
-from tests.web.support import assert_only_text, hours_ago, listed, traffic_plot
+from tests.support.engine import reading, readings
+from tests.web.support import Rig, assert_only_text, hours_ago, listed, traffic_plot
 
 
 def test_the_page_shows_what_a_real_daemon_hears_and_asks_no_one_else(page, broker, daemon):
@@ -30,7 +30,7 @@ def test_the_page_shows_what_a_real_daemon_hears_and_asks_no_one_else(page, brok
 def test_the_page_waits_for_a_starting_daemon_and_names_its_problems(page, site):
     page.goto(site.link(view="circuits"))
     expect(page.get_by_text("The daemon is loading")).to_be_visible()
-    site.serve(Rig().engine, problems=["the disk is <b>full</b>"], sessions_lost=3)
+    site.serve(Rig(), problems=["the disk is <b>full</b>"], sessions_lost=3)
     expect(page.get_by_text("No circuit response has come yet")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_text("the disk is <b>full</b>")
     page.get_by_role("link", name="Unhealthy").click()
@@ -42,7 +42,7 @@ def test_a_stale_bookmark_says_what_is_missing(page, busy):
         ({"cell": "toString"}, "no such cell"),
         ({"stream": "constructor"}, "no such stream"),
         ({"circuit": "constructor"}, "no such circuit"),
-        ({"circuit": "filter", "id": "old"}, "No samples are kept"),
+        ({"circuit": "filter", "id": "old"}, "no record of this test"),
         ({"order": "size"}, "order must be one of"),
     ]:
         page.goto(busy.link(**place))
@@ -55,7 +55,7 @@ def test_health_and_the_first_screen_name_each_trouble_with_since_when(page, sit
         Trouble("the feed of the stream 'traffic' is silent", now - 5 * 3600),
         Trouble("rejections of the kind 'value'", now - 1800, count=1500, last=now - 600, reason=reason),
     ]
-    page.goto(site.serve(Rig().engine, troubles=troubles).url)
+    page.goto(site.serve(Rig(), troubles=troubles).url)
     lines = [
         re.compile(r"is silent since .*\(5 h ago\)"),
         re.compile(r"'value': 1,500 since .*last 1\d min ago"),
@@ -71,5 +71,5 @@ def test_health_and_the_first_screen_name_each_trouble_with_since_when(page, sit
 def test_the_first_screen_says_when_nothing_is_wrong(page, site):
     rig = Rig()
     rig.traffic(readings(np.ones((48, 2)), hours_ago(48)), arrival=time.time())
-    page.goto(site.serve(rig.engine).url)
+    page.goto(site.serve(rig).url)
     expect(page.locator("h1")).to_have_text("Nothing needs you now")

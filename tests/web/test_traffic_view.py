@@ -8,8 +8,18 @@ from playwright.sync_api import expect
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.plan import Plan, Window
-from tests.support.engine import Rig, reading, readings
-from tests.web.support import HOSTILE, PHONE, assert_only_text, fact, hours_ago, listed, tile, traffic_plot
+from tests.support.engine import reading, readings
+from tests.web.support import (
+    HOSTILE,
+    PHONE,
+    Rig,
+    assert_only_text,
+    fact,
+    hours_ago,
+    listed,
+    tile,
+    traffic_plot,
+)
 
 
 def test_it_opens_on_the_cell_nearest_congestion_with_the_fleets_error(page, busy):
@@ -50,7 +60,7 @@ def test_the_pointer_shows_values_in_the_streams_own_time(page, busy):
 def test_day_ticks_stay_on_local_midnight_across_a_clock_change(page, site):
     rig, start = Rig(timezone="Europe/Rome"), datetime(2024, 3, 28, tzinfo=UTC).timestamp()
     rig.traffic(readings(np.ones((144, 1)), start))
-    page.goto(site.serve(rig.engine).link(stream="traffic"))
+    page.goto(site.serve(rig).link(stream="traffic"))
     ticks = traffic_plot(page).locator("text.x")
     at = {tick.text_content(): float(tick.get_attribute("x")) for tick in ticks.all()}
     day, short_day = at["Sun 31 Mar"] - at["Sat 30 Mar"], at["Mon 1 Apr"] - at["Sun 31 Mar"]
@@ -61,7 +71,7 @@ def test_day_ticks_stay_on_local_midnight_across_a_clock_change(page, site):
 def test_odd_histories_still_get_an_axis(page, site, values):
     rig = Rig(horizon=1)
     rig.traffic(readings(np.array(values)[:, None], START))
-    page.goto(site.serve(rig.engine).link(stream="traffic"))
+    page.goto(site.serve(rig).link(stream="traffic"))
     plot = traffic_plot(page)
     ticks = plot.locator("text.y").all_text_contents()
     assert len(set(ticks)) == len(ticks) >= 2
@@ -72,7 +82,7 @@ def test_a_refresh_keeps_the_search_and_the_address_brings_it_back(page, site):
     rig = Rig()
     rig.traffic([reading(name, START, 1) for name in ("north-1", "south-1")])
     page.clock.install()
-    page.goto(site.serve(rig.engine).link(stream="traffic"))
+    page.goto(site.serve(rig).link(stream="traffic"))
     search = page.get_by_role("searchbox")
     search.press_sequentially("north")
     expect(listed(page)).to_have_text(["north-1"])
@@ -115,9 +125,28 @@ def test_a_cell_shows_how_its_day_ahead_forecasts_came_true(page, busy):
 def test_the_peak_and_the_first_hour_over_capacity_are_named_apart(page, site):
     rig, day = Rig(), 100 + 10 * np.minimum(np.arange(24), 38 - np.arange(24))
     rig.traffic([r | {"capacity": 245} for r in readings(np.tile(day, 21)[:, None], START)])
-    page.goto(site.serve(rig.engine).link(cell="c0"))
-    expect(fact(page, "Forecast peak")).to_contain_text("22 Jan 2024, 19:00")
+    page.goto(site.serve(rig).link(cell="c0"))
+    expect(fact(page, "Hour of the peak")).to_have_text("22 Jan 2024, 19:00")
     expect(fact(page, "First hour over capacity")).to_have_text("22 Jan 2024, 15:00")
+
+
+def test_a_cells_outlook_and_quiet_window_are_those_that_were_published(page, busy, rig):
+    published = rig.forecast("c2")
+    start, end = (datetime.fromisoformat(published[key]) for key in ("quiet_start", "quiet_end"))
+    page.goto(busy.link(cell="c2"))
+    expect(fact(page, "Quiet window")).to_have_text(
+        " to ".join(f"{t.day} {t:%b %Y, %H:%M}" for t in (start, end))
+    )
+    expect(traffic_plot(page).locator(".span.good")).to_have_count(1)
+    page.goto(busy.link(cell="c7"))
+    expect(fact(page, "Chance of congestion")).to_have_text(f"{rig.forecast('c7')['congestion']:.0%}")
+
+
+def test_the_fleets_outlooks_download_as_a_sheet(page, busy):
+    page.goto(busy.link(stream="traffic"))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="outlooks").click()
+    assert len(download.value.path().read_text().splitlines()) == 1 + 60
 
 
 def test_old_data_looks_old(page, busy):
@@ -137,7 +166,7 @@ def test_a_live_chart_marks_now_and_a_stopped_cell_shows_its_age(page, site):
     rig, traffic = Rig(), np.ones((168, 2))
     traffic[48:, 0] = np.nan
     rig.traffic(readings(traffic, hours_ago(168)))
-    page.goto(site.serve(rig.engine).link(stream="traffic"))
+    page.goto(site.serve(rig).link(stream="traffic"))
     expect(traffic_plot(page).locator(".mark")).to_have_text("now")
     expect(page.locator(".notice")).to_have_count(0)
     expect(page.locator(".side tbody tr").last).to_contain_text(re.compile("c0.*5 days old"))
@@ -179,7 +208,7 @@ def test_groups_lead_to_their_cells_and_announced_hours_are_shaded(page, site):
     plan = Plan(groups={"site": ["c0", "c1"]}, windows=windows)
     rig = Rig(EngineSettings(streams={"traffic": StreamSettings(plan=plan)}))
     rig.traffic(readings(simulated_traffic(3, 96), START))
-    page.goto(site.serve(rig.engine).link(stream="traffic"))
+    page.goto(site.serve(rig).link(stream="traffic"))
     expect(tile(page, "Cells")).to_contain_text("3 and 1 group")
     page.get_by_role("link", name="Groups", exact=True).click()
     expect(listed(page)).to_have_text(["site"])

@@ -94,6 +94,10 @@ class Frame(Struct, frozen=True):
         return self.length // self.bin
 
     @property
+    def bin_seconds(self) -> float | None:
+        return self.bin / self.rate_hz if self.rate_hz and self.waveform else None
+
+    @property
     def layout(self) -> Layout:
         return Layout(len(self.probes), self.bin)
 

@@ -50,6 +50,7 @@ class CellDetail(Cell):
     history: dict[str, list[float]]
     announced: dict[str, list[int]]  # the hours of each kind of window
     forecast: dict[str, list[float]] | None
+    outlook: dict[str, float | None] | None
     past: dict[str, Any]  # the forecasts of the kept hours, made again
 
 
@@ -70,6 +71,7 @@ def describe(view: View, stream_name: str | None, name: str) -> CellDetail | Non
         (cell,), kept = _cells(stream, [row]), CellPast.of(fleet, row)
         standing = fleet.standing([row])
         capacity = float(stream.alerts.capacities(fleet, np.array([row]))[0])
+        outlook = _outlook(stream, row) if standing.origin[0] >= 0 else None
     past = kept.forecasts()
     return CellDetail(
         *(name, cell.is_group, cell.origin, cell.firing, cell.congestion, cell.error),
@@ -80,7 +82,8 @@ def describe(view: View, stream_name: str | None, name: str) -> CellDetail | Non
         members=kept.plan.groups.get(name, []),
         history={"ts": kept.ts.tolist(), "value": kept.values.tolist()},
         announced={kind: ts.tolist() for kind, ts in kept.announced().items()},
-        forecast=_band(standing) if standing.origin[0] >= 0 else None,
+        forecast=_band(standing) if outlook else None,
+        outlook=outlook,
         past={"ahead": past.ahead, "ts": past.ts.tolist()} | _band(past),
     )
 
@@ -126,6 +129,14 @@ def _by_age(rows: NDArray[np.int64], origins: NDArray[np.int64], watermark: int)
 def _band(forecasts: Any) -> dict[str, list[float]]:
     keys = ("yhat", "lower", "upper")
     return {key: [*map(figure, getattr(forecasts, key).ravel().tolist())] for key in keys}
+
+
+def _outlook(stream: Stream, row: int) -> dict[str, float | None]:
+    (outlook,) = stream.alerts.outlooks(stream.fleet, np.array([row]))
+    return {
+        key: figure(value) if isinstance(value, float) else value if value >= 0 else None
+        for key, value in zip(outlook.dtype.names, outlook.item(), strict=True)
+    }
 
 
 def _cells(stream: Stream, rows: list[int]) -> list[Cell]:

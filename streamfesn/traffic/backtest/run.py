@@ -12,7 +12,7 @@ from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.congestion import listed_capacities
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.backtest.outlook_scores import OutlookScore, OutlookScorer
-from streamfesn.traffic.backtest.scores import CellScore, Example, HorizonScore, Score, Scorer
+from streamfesn.traffic.backtest.scores import CellScore, HorizonScore, Score, Scorer
 from streamfesn.traffic.backtest.series import HOUR, Series
 from streamfesn.traffic.fleet import Forecasts, Outcome
 from streamfesn.traffic.history import NEVER
@@ -35,7 +35,6 @@ class Backtest(Struct, kw_only=True, omit_defaults=True):
     groups: list[CellScore] = []  # likewise
     outlooks: OutlookScore | None = None  # of the cells, if any has a capacity
     group_outlooks: OutlookScore | None = None
-    examples: list[Example] = []
 
 
 class Scored(NamedTuple):
@@ -101,7 +100,6 @@ def backtest(
 
     replay.run(series.starts, score, progress, with_forecasts=True, by_day=with_outlooks)
     cells, has_capacity = np.s_[groups:], ~np.isnan(capacity)
-    ranked = scorer.by_row(cells)
     return Backtest(
         settings=settings,
         last=last,
@@ -112,11 +110,10 @@ def backtest(
         forecasts=count,
         overall=scorer.overall(cells),
         horizons=scorer.by_horizon(cells),
-        cells=ranked,
+        cells=scorer.by_row(cells),
         groups=scorer.by_row(np.s_[:groups]),
         outlooks=of_cells.score() if has_capacity[cells].any() else None,
         group_outlooks=of_groups.score() if has_capacity[:groups].any() else None,
-        examples=scorer.examples(ranked),
     )
 
 

@@ -10,8 +10,6 @@ from streamfesn.compiled import routine
 from streamfesn.traffic.backtest.series import HOUR, Series
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT
 
-CHART_HOURS = 168  # an example shows the forecasts of a week, after as many hours without
-EXAMPLES = 12
 _BEST_RATIO = 1e-3  # one perfect cell must not make a geometric mean zero
 
 _POINTS, _ERROR, _DAILY, _WEEKLY, _COVERED = range(5)
@@ -37,35 +35,21 @@ class CellScore(Score):
     cell: str
 
 
-class Example(Struct):
-    """A cell's last readings, with the forecasts that covered them end to end (None before the first)."""
-
-    cell: str
-    ts: list[int]
-    value: list[float]
-    step: list[int | None]  # the h of the forecast shown
-    yhat: list[float | None]
-    lower: list[float | None]
-    upper: list[float | None]
-
-
 class Scorer:
     """Sums the errors of the forecasts that it is shown."""
 
     def __init__(self, series: Series, horizon: int) -> None:
-        self._names, self._bounds, self._ends = series.names, series.bounds, series.ends
+        self._names, self._bounds = series.names, series.bounds
         self._ts, self._value = series.ts, series.truths
         self._day_before = _same_hour_before(self._ts, self._value, self._bounds, 24)
         self._week_before = _same_hour_before(self._ts, self._value, self._bounds, 168)
         self._sums = np.zeros((len(self._names), horizon, 5))
-        self._charted_to = self._ends - CHART_HOURS * HOUR
-        self._charts = np.zeros((len(self._names), CHART_HOURS, 4), np.float32)  # by hours before the end
 
     def add(self, places: NDArray[np.int64], rows: NDArray[np.int64], made: NDArray[np.float32]) -> None:
         """Score the forecasts (rows, 3, horizon) made from the readings at these `places`."""
         _add(
             *(places, rows, made, self._ts, self._value, self._bounds, self._day_before, self._week_before),
-            *(self._sums, self._charts, self._charted_to),
+            self._sums,
         )
 
     def overall(self, rows: slice) -> Score:
@@ -79,24 +63,6 @@ class Scorer:
         scores = _scores(self._sums[rows].sum(axis=1)[:, None])
         cells = [CellScore(cell=name, **s) for name, s in zip(self._names[rows], scores, strict=True)]
         return sorted(cells, key=lambda cell: (-(cell.vs_daily or 0), cell.cell))
-
-    def examples(self, ranked: list[CellScore]) -> list[Example]:
-        """Cells evenly spaced through the ranking, from the worst to the best."""
-        names = [cell.cell for cell in ranked if cell.points]
-        chosen = np.linspace(0, len(names) - 1, min(EXAMPLES, len(names))).round().astype(int)
-        return [self._example(self._names.index(names[rank])) for rank in chosen]
-
-    def _example(self, cell: int) -> Example:
-        own = slice(self._bounds[cell], self._bounds[cell + 1])
-        age = (self._ends[cell] - self._ts[own]) // HOUR
-        recent = (age < 2 * CHART_HOURS) & ~np.isnan(self._value[own])
-        chart = np.vstack([self._charts[cell], np.zeros_like(self._charts[cell])])[age[recent]]
-        shown = chart[:, 0] > 0
-        step, yhat, lower, upper = (
-            np.ma.masked_array(column, ~shown).tolist() for column in (chart[:, 0].astype(int), *chart.T[1:])
-        )
-        ts, value = self._ts[own][recent].tolist(), self._value[own][recent].tolist()
-        return Example(self._names[cell], ts, value, step, yhat, lower, upper)
 
 
 def _scores(sums: NDArray[np.float64]) -> list[dict[str, Any]]:
@@ -142,30 +108,17 @@ def _add(
     day_before: NDArray[np.int64],
     week_before: NDArray[np.int64],
     sums: NDArray[np.float64],
-    charts: NDArray[np.float32],
-    charted_to: NDArray[np.int64],
 ) -> None:
     horizon, yhat, lower, upper = made.shape[2], made[:, YHAT], made[:, LOWER], made[:, UPPER]
     for k, origin in enumerate(origins):
         cell = cells[k]
         stop = bounds[cell + 1]
-        charting = ts[origin] >= charted_to[cell]
-        if charting:
-            charted_to[cell] = ts[origin] + horizon * HOUR
         for target in range(origin + 1, stop):
             step = (ts[target] - ts[origin]) // HOUR - 1
             if step >= horizon:
                 break
             if step < 0:
                 continue
-            if charting:
-                chart = charts[cell, (ts[stop - 1] - ts[target]) // HOUR]
-                chart[0], chart[1], chart[2], chart[3] = (
-                    step + 1,
-                    yhat[k, step],
-                    lower[k, step],
-                    upper[k, step],
-                )
             daily, weekly = day_before[target], week_before[target]
             while daily > origin:  # the naive forecasts see no more than the model did
                 daily = day_before[daily]

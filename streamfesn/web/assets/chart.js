@@ -1,9 +1,9 @@
 // The one chart: lines, bands and levels over an evenly spaced x, with a legend and values under the pointer.
 //
-// chart({label, x, axis, series, format, zero, height, spans, marks, more})
+// chart({label, x, axis, series, format, include, height, spans, marks, more})
 //   series   {name, style} and one of: `values`; `lower` and `upper`; a constant `level`. Null is a gap.
 //            One that is `unlisted` is not in the legend.
-//   zero     whether the y axis must include 0
+//   include  values that the y axis must reach
 //   spans    {name, style, at}: the x to shade. One without a name is not in the legend.
 //   marks    {name, style, x}: upright lines. One outside the chart is left out.
 //   more     index => further text for the values shown
@@ -49,7 +49,7 @@ function chart(options) {
   if (!data.length) return empty("Nothing to draw yet.");
   const reach = Math.max(...data.map(Math.abs));
   const levels = series.filter((s) => known(s.level) && (s.level <= FAR * reach || !reach));
-  const extent = [...data, ...levels.map((s) => s.level), ...(options.zero ? [0] : [])];
+  const extent = [...data, ...levels.map((s) => s.level), ...(options.include ?? [])];
   const yTicks = valueTicks(Math.min(...extent), Math.max(...extent), height / 28);
 
   const spans = (options.spans ?? [])
@@ -83,11 +83,19 @@ function draw(plot, spec) {
   const fits = (middle, text) => middle + (CHARACTER * text.length) / 2 <= plot.clientWidth + CHARACTER;
   const edge = (i, side) => (toX(i) + toX(Math.max(0, Math.min(i + side, x.length - 1)))) / 2;
   const shade = (style, run) =>
-    svg("path", { class: `span ${style}`, d: `M${edge(run[0], -1)} ${top}H${edge(run.at(-1), 1)}V${bottom}H${edge(run[0], -1)}Z` });
+    svg("path", {
+      class: `span ${style}`,
+      d: `M${edge(run[0], -1)} ${top}H${edge(run.at(-1), 1)}V${bottom}H${edge(run[0], -1)}Z`,
+    });
   const upright = ({ name, style, x: value }) => {
     const leftward = at(value) + CHARACTER * name.length > right;
     const label = { class: leftward ? "y" : null, x: at(value) + (leftward ? -4 : 4), y: top + 12 };
-    return svg("g", { class: `mark ${style}` }, svg("path", { d: `M${at(value)} ${top}V${bottom}` }), svg("text", label, name));
+    return svg(
+      "g",
+      { class: `mark ${style}` },
+      svg("path", { d: `M${at(value)} ${top}V${bottom}` }),
+      svg("text", label, name),
+    );
   };
 
   const picture = svg(

@@ -1,13 +1,11 @@
 // The parts that the status page and the reports share. A tone is "good", "warn", "bad" or "plain".
 
-const MOST_TINT = 55; // per cent of its colour behind a count of the confusion table, which leaves it legible
-
 const empty = (...text) => html("p.empty", text);
 const badge = (text, tone = "plain") => html(`span.badge.${tone}`, text);
 const heading = (title, note) => html("header", html("h2", title), note && html("p.muted", note));
 const card = (title, note, ...content) => html("section.card", heading(title, note), content);
 const banner = (...parts) => html("header.top", html("div", html("span.brand", "streamfesn"), parts));
-const aside = (...text) => [" ", html("span.muted", text)];
+const aside = (...text) => [" ", html("span.muted.aside", text)];
 const joined = (parts, by = ", ") => parts.map((part, i) => [i ? by : "", part]);
 const fromOne = (values) => values.map((_, i) => i + 1);
 const versus = (share) => (!known(share) ? "plain" : share < 1 ? "good" : "warn");
@@ -72,7 +70,7 @@ function trafficChart({ readings, forecast, past, spans = [], level, capacity, t
     label: "Readings and forecast by the hour",
     x,
     axis: timeAxis(time),
-    zero: true,
+    include: [0],
     more: (i) => known(step[i]) && `${plural(step[i], "hour")} ahead`,
     series: [
       { name: "Reading", style: "actual", values: hourly(readings, "value") },
@@ -99,7 +97,7 @@ function errorChart(model, daily, weekly, options) {
     { name: "Same hour yesterday", style: "naive", values: daily },
     { name: "Same hour last week", style: "other", values: weekly },
   ];
-  return horizonChart("Error by hours ahead", series, { zero: true, ...options });
+  return horizonChart("Error by hours ahead", series, { include: [0], ...options });
 }
 
 function coverageChart(coverage, level, options) {
@@ -107,43 +105,8 @@ function coverageChart(coverage, level, options) {
     { name: "Inside the interval", style: "model", values: coverage },
     { name: "Aim", style: "other", level },
   ];
-  return horizonChart("Coverage by hours ahead", series, { format: exactPercent, ...options });
-}
-
-// Lines over a class's envelope, {label, lower, upper}.
-function responseChart(lines, { label, lower, upper }, options) {
-  const envelope = { name: known(label) ? ["Envelope of ", named(label)] : "", style: "model", lower, upper };
-  const axis = countAxis("Sample", (i) => `Sample ${count(i)}`);
-  const series = [...lines, envelope];
-  return chart({
-    label: "Response over its envelope",
-    x: fromOne(lines[0].values),
-    axis,
-    series,
-    ...options,
-  });
-}
-
-// `counts` is [truth][label given], both in the order of `classes`.
-function confusionTable(classes, counts) {
-  const line = (row, truth) => {
-    const total = sum(row);
-    const entry = (n, given) => {
-      if (!n) return html("td.none", "·");
-      const title = `${spelled(classes[truth])} labelled ${spelled(classes[given])}: ${count(n)} (${percent(n / total)})`;
-      const style = { "--tint": `${MOST_TINT * Math.sqrt(n / total)}%` };
-      return html(given === truth ? "td.right" : "td.wrong", { title, style }, count(n));
-    };
-    const recall = html("td.recall", percent(total ? row[truth] / total : null));
-    return html("tr", html("th", { scope: "row" }, named(classes[truth])), row.map(entry), recall);
-  };
-  const head = html(
-    "tr",
-    html("td"),
-    classes.map((name) => html("th", { scope: "col" }, named(name))),
-    html("th.recall", "Right"),
-  );
-  return html("div.scroll", html("table.confusion", html("thead", head), html("tbody", counts.map(line))));
+  const include = [Math.max(level - 0.05, 0), Math.min(level + 0.05, 1)]; // or noise would fill the chart
+  return horizonChart("Coverage by hours ahead", series, { format: exactPercent, include, ...options });
 }
 
 // Starts a report, and gives its data.

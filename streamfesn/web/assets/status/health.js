@@ -27,7 +27,11 @@ function troubleCard(troubles, now) {
         trouble.reason && html("p.muted", `The last: ${spelled(trouble.reason)}`),
       ),
     );
-  const note = ["Times are this browser's. ", html("code", "streamfesn quarantine"), " lists every rejected message."];
+  const note = [
+    "Times are this browser's. ",
+    html("code", "streamfesn quarantine"),
+    " lists every rejected message.",
+  ];
   if (!troubles.length) return card("No trouble", "Nothing was lost or rejected in the last day.");
   return card("Troubles", note, html("ul.needs", troubles.map(item)));
 }
@@ -46,7 +50,9 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
       tile(
         "Backlog",
         count(health.backlog),
-        health.pending_cells ? `and ${plural(health.pending_cells, "cell")} to learn again` : "stored, not yet processed",
+        health.pending_cells
+          ? `and ${plural(health.pending_cells, "cell")} to learn again`
+          : "stored, not yet processed",
       ),
       tile(
         "Outbox",
@@ -74,7 +80,10 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
         trouble("engine failures", health.engine_failures),
       ]),
       Object.entries(streams).map(([name, stream]) =>
-        ledger(["Readings of ", named(name)], [...counts(stream.readings), ["hours that lacked a part", count(stream.incomplete_hours)]]),
+        ledger(
+          ["Readings of ", named(name)],
+          [...counts(stream.readings), ["hours that lacked a part", count(stream.incomplete_hours)]],
+        ),
       ),
     ),
   ];

@@ -7,20 +7,6 @@ const RETRY = 1000; // while the daemon starts
 const TYPING = 150; // of quiet, before a search is sent
 const PATIENCE = 30000; // a large snapshot or backfill keeps the engine busy for some seconds
 
-const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const query = (fields) =>
-  new URLSearchParams(Object.entries(fields).filter(([, value]) => known(value) && value !== ""));
-const address = (fields) => `#${query(fields)}`;
-
-function link(fields, isCurrent, ...content) {
-  return html("a", { href: address(fields), "aria-current": isCurrent }, content);
-}
-
-// Without a step for the back button.
-function rewriteAddress(fields) {
-  if (address(fields) !== location.hash) history.replaceState(null, "", address(fields));
-}
-
 // A box whose text is the address's `q`. Typing also sets `fields` there.
 function addressedSearch(label, fields) {
   let typing;
@@ -56,6 +42,7 @@ function chosenView(status) {
   const [streams, circuits] = [Object.keys(status.streams), Object.keys(status.circuits)];
   const busy = streams.find((name) => status.streams[name].cells);
   if (view === "health") return [healthView];
+  if (view === "alerts") return [alertsView];
   if (circuit) return [circuitView, circuit];
   if (stream)
     return streams.includes(stream) ? [streamView, stream] : [messageView, "There is no such stream."];
@@ -63,13 +50,14 @@ function chosenView(status) {
   return !view && location.hash.length > 1 ? [streamView, busy ?? streams[0]] : [nowView];
 }
 
-function tabs(streams, circuits, kind, name) {
+function tabs(streams, kind, name) {
   const onCircuits = [circuitsView.name, circuitView.name].includes(kind);
   const title = (stream) => (streams.length > 1 ? named(stream) : "Traffic");
   return [
     link({ view: "now" }, kind === nowView.name, "Now"),
     streams.map((stream) => link({ stream }, kind === streamView.name && stream === name, title(stream))),
-    link({ view: "circuits" }, onCircuits, "Circuits", circuits.length > 0 && badge(circuits.length)),
+    link({ view: "alerts" }, kind === alertsView.name, "Alerts"),
+    link({ view: "circuits" }, onCircuits, "Circuits"),
     link({ view: "health" }, kind === healthView.name, "Health"),
   ];
 }
@@ -113,7 +101,7 @@ async function refresh(moved) {
     if (mine !== turn) return;
     const [make, argument] = chosenView(status);
     enter(make, argument);
-    navigation.draw(tabs, Object.keys(status.streams), Object.keys(status.circuits), make.name, argument);
+    navigation.draw(tabs, Object.keys(status.streams), make.name, argument);
     const drawView = await current.load(status);
     if (mine !== turn) return;
     const { ready, problems, troubles } = status.health;

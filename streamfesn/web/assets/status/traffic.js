@@ -1,6 +1,5 @@
 // A stream's view: the fleet's figures, its ranked cells, and the card of one.
 
-const ALERT_TONES = { anomaly: "bad", congestion: "warn", silent: "plain" };
 const ORDERS = [
   ["congestion", "Nearest congestion"],
   ["error", "Worst forecast"],
@@ -14,12 +13,6 @@ const KINDS_OF_SERIES = [
 const [FIRST_ROWS, MOST_ROWS] = [50, 1000];
 const NEARLY_FULL = 0.8; // of capacity, where planners commonly start to add more
 const OLD = 4 * HOUR; // since a newest hour began: it has ended, and three more have not come
-
-const choices = (here, key, options, chosen = here[key] ?? options[0][0]) =>
-  html(
-    "div.choices",
-    options.map(([value, text]) => link({ ...here, [key]: value }, value === chosen, text)),
-  );
 
 function moreLink(here, shown) {
   return shown < MOST_ROWS && link({ ...here, count: Math.min(4 * shown, MOST_ROWS) }, false, "Show more");
@@ -38,7 +31,17 @@ function streamView(stream) {
   const [cell, fleet] = ["section.card.chosen", "div.pair"].map(region);
   const search = addressedSearch("Search cells", { stream, cell: null });
   const cells = html("section.card.side", html("div", html("div.controls", search), filters, list));
-  const body = html("div.listing", tiles, cells, cell, fleet);
+  const sheet = (name) =>
+    html("a", { href: `api/${name}?${query({ stream })}`, download: `${name}.csv` }, name);
+  const sheets = html(
+    "p.muted",
+    "Every cell's ",
+    sheet("forecasts"),
+    " and ",
+    sheet("outlooks"),
+    ", as CSV.",
+  );
+  const body = html("div.listing", tiles, cells, cell, html("div.stack", fleet, sheets));
   const waiting = html(
     "div.card",
     empty(
@@ -56,6 +59,7 @@ function streamView(stream) {
     const found = await ask("cells", { stream, q, order, alert, only, count });
     const here = { ...place(), stream, cell: place().cell ?? found.cells[0]?.cell };
     const detail = known(here.cell) ? await find("cell", { stream, cell: here.cell }) : null;
+    const alerts = detail ? await alertsOf(stream, detail) : [];
     return () => {
       const [summary, zone, now] = [status.streams[stream], status.timezones[stream], minute(status.now)];
       rewriteAddress(here);
@@ -68,7 +72,7 @@ function streamView(stream) {
       const listing = address({ q, order, alert, only });
       if (listing !== listed) list.querySelector(".scroll")?.scrollTo(0, 0);
       listed = listing;
-      cell.draw(cellCard, detail, here, now);
+      cell.draw(cellCard, detail, alerts, here, now);
       fleet.draw(fleetCards, summary.error, summary.naive_error, summary.coverage, summary.level);
     };
   }
@@ -94,11 +98,15 @@ function streamTiles(summary, zone, now, stream) {
   const missed = expected - summary.heard;
   const heard = `${missed ? count(missed) : "none"} missed ${time.short(watermark - HOUR)}`;
   return [
-    tile("Cells", [count(summary.cells - groups), groups > 0 && aside(`and ${plural(groups, "group")}`)], expected ? heard : ""),
+    tile(
+      "Cells",
+      [count(summary.cells - groups), groups > 0 && aside(`and ${plural(groups, "group")}`)],
+      expected ? heard : "",
+    ),
     tile(
       "Newest hour",
       time.short(watermark),
-      known(watermark) && `${time.zone}, began ${ago(watermark, now)}`,
+      known(watermark) && `${zone}, ${ago(watermark, now)}`,
       oldness(summary, time, now) ? "warn" : "plain",
     ),
     tile(
@@ -115,7 +123,7 @@ function streamTiles(summary, zone, now, stream) {
     tile(
       "Alerts firing",
       count(sum(Object.values(summary.firing))),
-      firing.map(([kind, n]) => `${count(n)} ${kind}`).join(", "),
+      link({ view: "alerts", stream }, false, firing.map(([kind, n]) => `${count(n)} ${kind}`).join(", ")),
       firing.length ? "warn" : "plain",
     ),
   ];
@@ -148,7 +156,11 @@ function cellTable({ matches, cells }, here, now) {
   ];
   return [
     table(columns, cells, (row) => row.cell === here.cell),
-    html("footer.muted", `${count(cells.length)} of ${count(matches)}`, cells.length < matches && moreLink(here, cells.length)),
+    html(
+      "footer.muted",
+      `${count(cells.length)} of ${count(matches)}`,
+      cells.length < matches && moreLink(here, cells.length),
+    ),
   ];
 }
 
