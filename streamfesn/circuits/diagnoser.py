@@ -165,7 +165,8 @@ class Diagnoser(Saveable):
         classifier, label, response = self.classifier, labelled.label, diagnosis.response
         bad = diagnosis.verdict == "bad_capture"
         if self.frame is None or response is None or (bad and not self._may_look_bad(label, response)):
-            if classifier.examples.labels.get(key, label) != label:
+            standing = self._first[key].label if key in self._first else classifier.examples.labels.get(key)
+            if standing not in (None, label):
                 self.unlearn(key)
             return False
         if label == self.settings.good:  # a run of them may come from another bench, which a refit finds

@@ -10,13 +10,14 @@ from streamfesn.daemon.mqtt.sink import forecast_publications
 from streamfesn.engine.batch import Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.simulate.circuits import simulated_responses
+from streamfesn.simulate.circuits import GOOD, simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 _HOURS = 72  # enough for readouts to be solved and forecasts to be scored
 _RESPONSES = 40
+_GOOD_BOARDS, _BINNED = 14, 600  # enough boards for one to pass, and samples for them to be averaged
 
 
 def warm_up(settings: EngineSettings) -> None:
@@ -36,6 +37,9 @@ def warm_up(settings: EngineSettings) -> None:
     ]
     messages = [Message(topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
     messages += [Message(topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
+    for i, row in enumerate(simulated_responses(_GOOD_BOARDS, classes=[GOOD], length=_BINNED)[0].tolist()):
+        response = {"id": str(i), "samples": row, "label": settings.circuit.good}
+        messages.append(Message(topics.response("binned"), msgspec.json.encode(response), now))
     engine.apply(reader.read(messages))
     correction = msgspec.json.encode([readings[-1] | {"value": readings[-1]["value"] * 1.1}])
     engine.apply(reader.read([Message(messages[0].topic, correction, now)]))

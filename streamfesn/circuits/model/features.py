@@ -206,5 +206,7 @@ def paper_inputs(rows: Floats, waveforms: bool, layout: Layout) -> tuple[Floats,
     taps = np.kron(np.eye(layout.probes), taps)
     values = rows @ taps
     spread = np.ptp(values, axis=0)
-    spread = np.where(spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf) * np.sqrt(len(spread))
+    spread = np.where(spread > 1e-9 * np.abs(values).max(axis=0) + 1e-100, spread, np.inf) * np.sqrt(
+        len(spread)
+    )
     return taps / spread, values.min(axis=0) / spread
