@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -14,5 +15,6 @@ def command(
     """Copy the whole state to one file. The daemon may be running."""
     from streamfesn.daemon.store.backup import back_up
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its hidden copies are cleared
     back_up(state_folder(config, state_dir), file)
     print(f"wrote {file}")

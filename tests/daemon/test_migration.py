@@ -17,6 +17,7 @@ from streamfesn.daemon.config import load_settings
 from streamfesn.daemon.store import journal, migrations
 from streamfesn.daemon.store.backup import back_up, restore
 from streamfesn.daemon.store.folder import check, prepare
+from streamfesn.daemon.store.salvage import salvage
 from streamfesn.daemon.worker import Worker
 from streamfesn.errors import StoreError
 from tests.fixtures.make_state import FIXTURES
@@ -118,3 +119,15 @@ def test_commands_work_on_a_folder_that_is_not_yet_migrated(old, tmp_path):
         with started(folder) as worker:
             assert not worker.engine.stations["amp"].frozen
             assert worker.engine.stream(None).readings["rejected"] == 2
+
+
+def test_a_damaged_folder_of_format_1_is_not_migrated_but_can_be_salvaged(old, tmp_path):
+    data = (old / "ledger.db").read_bytes()
+    at = data.index(b"Tick")
+    (old / "ledger.db").write_bytes(data[:at] + b"Tock" + data[at + 4 :])
+    with pytest.raises(StoreError, match=r"ledger\.db is damaged"):
+        prepare(old)
+    assert salvage(old, tmp_path / "saved") == ["ledger.db: lost 1 or more rows of its journal"]
+    with started(tmp_path / "saved") as worker:
+        assert len(worker.engine.stream(None).fleet.history(0)[0]) == 120
+        assert worker.engine.stations["amp"].stats().examples == 41

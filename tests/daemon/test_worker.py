@@ -1,4 +1,8 @@
+import os
 import sqlite3
+import tarfile
+import threading
+import time
 from contextlib import closing
 
 import numpy as np
@@ -6,13 +10,15 @@ import pytest
 
 from streamfesn.daemon import worker as worker_module
 from streamfesn.daemon.store import ledger as ledger_module
-from streamfesn.daemon.store.backup import back_up, restore
+from streamfesn.daemon.store.backup import back_up, restore, scratch_in
 from streamfesn.daemon.store.folder import prepare
-from streamfesn.daemon.store.inbox import Cursor
+from streamfesn.daemon.store.inbox import Cursor, Inbox
+from streamfesn.daemon.store.mark import Mark
 from streamfesn.engine.stream import Stream
 from streamfesn.errors import StoreError
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
+from tests.support.live import wait_for
 from tests.support.traffic import history, singly
 from tests.support.worker import deliver, forecasts, opened, work
 
@@ -153,3 +159,40 @@ def test_snapshots_keep_the_journal_short(tmp_path, monkeypatch):
     assert not list(worker.ledger.journal())
     assert list(tmp_path.glob("snapshot-*")) == [worker.ledger.snapshot]
     assert worker.inbox.backlog(Cursor()) == 0
+
+
+def test_what_a_killed_backup_left_is_cleared_by_the_next(tmp_path, monkeypatch):
+    work(opened(tmp_path / "state"), singly(history(2, 5)))
+    if (child := os.fork()) == 0:
+        monkeypatch.setattr(tarfile, "open", lambda *_: os._exit(9))
+        back_up(tmp_path / "state", tmp_path / "backup.tar")
+    os.waitpid(child, 0)
+    assert len([*tmp_path.glob(".*")]) == 1
+    with scratch_in(tmp_path) as of_a_running_backup:
+        (of_a_running_backup / "inbox.db").touch()
+        back_up(tmp_path / "state", tmp_path / "backup.tar")
+        assert [*tmp_path.glob(".*")] == [of_a_running_backup]
+
+
+def test_no_commit_or_checkpoint_runs_beside_another_writers(tmp_path):
+    """That is the pattern of SQLite's WAL-reset bug. A checkpoint comes with a commit, or with a close."""
+    opened(tmp_path).close()
+    steps, go = [], threading.Semaphore(0)
+
+    def write():
+        inbox = Inbox(tmp_path)
+        for step in (lambda: inbox.append(b"", 1), inbox.close):
+            steps.append("ready")
+            go.acquire()
+            step()
+        steps.append("done")
+
+    threading.Thread(target=write).start()
+    with closing(Mark(tmp_path / "inbox.mark")) as other:
+        for count in (1, 2):
+            wait_for(lambda: len(steps) == count)  # noqa: B023
+            with other.held():
+                go.release()
+                time.sleep(0.2)
+                assert len(steps) == count
+    wait_for(lambda: steps[-1] == "done")

@@ -1,11 +1,13 @@
 """What the daemon cannot prevent, it shows, and recovers from."""
 
+import json
 import resource
 import signal
 
 import psutil
 import pytest
 
+from tests.support.engine import reading
 from tests.support.live import Daemon, Mosquitto, Subscriber, blast, cli, wait_for
 from tests.support.traffic import history, singly, write_history
 
@@ -103,3 +105,20 @@ def test_batches_shrink_to_the_brokers_size_limit(tmp_path, limit):
         file = write_history(tmp_path / "history.csv", history(3000, 1))
         assert cli("publish", file, "--broker", broker.url).returncode == 0
         daemon.await_metric("published_total", 3000, kind="forecast")
+
+
+def test_files_stay_private_in_an_open_folder_and_names_cannot_drive_a_terminal(tmp_path, broker):
+    name = "a\x1b[2J\x9b2Jb"
+    with Daemon(tmp_path, broker.url, "maximum = 9\ncapacity = 1", umask=0o022) as daemon:
+        daemon.state.mkdir(0o755)
+        daemon.start()
+        broker.send([("streamfesn/traffic", '[{"cell": "\x9b2J", "ts": 1772445600, "value": 99}]'.encode())])
+        broker.send([("streamfesn/traffic", [reading(name, 1_772_445_600, 5)])])
+        daemon.await_metric("readings_total", 2)
+        assert {path.stat().st_mode & 0o777 for path in daemon.state.iterdir()} == {0o600}
+        runs = [
+            daemon.cli(*command) for command in (["quarantine"], ["top", "--json"], ["forget", f"{name}?"])
+        ]
+        assert "\x9b" in json.loads(runs[0].stdout)["payload"]
+        for text in (daemon.log, *(run.stdout + run.stderr for run in runs)):
+            assert not {"\x1b", "\x9b"} & {*text}

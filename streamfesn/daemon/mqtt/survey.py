@@ -69,14 +69,14 @@ class _Asker(Connection):
         self._confirmation: ReasonCode | None = None
         self._has_heard = self._has_ended = False
 
-    def grants(self, filters: list[str]) -> bool:
-        self.subscribe(filters, qos=0)
+    def grants(self, filters: list[str], qos: int = 0) -> bool:
+        self.subscribe(filters, qos)
         return self.await_(lambda: bool(self._granted)) and max(self._granted) < 128
 
     def echoes_with_dots(self, status: str) -> bool:
         """RabbitMQ takes a dot for a slash. The daemon is not online yet, so that status is a true one."""
-        if not self.grants([status.replace("/", ".")]):
-            return False
+        if not self.grants([status.replace("/", ".")], qos=2) or self._granted == [2]:
+            return False  # RabbitMQ has no QoS 2, so other brokers' subscribers are spared the message
         self.publish(status, OFFLINE)
         self.await_(lambda: self._has_heard or self._confirmation is not None)
         if self._confirmation is not None and self._confirmation.value < NO_SUBSCRIBERS:

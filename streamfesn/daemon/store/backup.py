@@ -90,7 +90,7 @@ def scratch_in(parent: Path) -> Iterator[Path]:
     """A hidden folder, locked while it is in use. Those that a killed command left are cleared."""
     for left in parent.glob(f"{_SCRATCH}*"):
         with suppress(OSError):
-            if (left / Inbox.FILE).exists() and not in_use(left):
+            if state_files(left) and not in_use(left):
                 shutil.rmtree(left)
     with TemporaryDirectory(dir=parent, prefix=_SCRATCH) as scratch, locked(Path(scratch)):
         yield Path(scratch)
