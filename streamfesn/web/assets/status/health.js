@@ -59,6 +59,13 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
         count(health.waiting_forecasts + health.waiting_events),
         "not yet confirmed by the broker",
       ),
+      health.alertmanager &&
+        tile(
+          "Alertmanager",
+          health.alertmanager.up ? "Answers" : "No answer",
+          `${count(health.alertmanager.waiting)} waiting`,
+          health.alertmanager.up ? "good" : "bad",
+        ),
       health.disk_writable
         ? tile("Store", megabytes(health.store_bytes), `${megabytes(health.free_bytes)} free`)
         : tile("Store", "Not writable", `${megabytes(health.free_bytes)} free`, "bad"),
@@ -74,6 +81,7 @@ function healthCards({ health, now, last_arrival: arrival, messages, rejections,
       ledger("Losses and faults so far", [
         trouble("sessions lost", health.sessions_lost),
         trouble("dropped by the broker", health.broker_drops),
+        trouble("sessions taken over", health.takeovers),
         trouble("publishes denied", health.refused_publishes),
         trouble("subscriptions denied", health.refused_subscriptions),
         trouble("events dropped", health.dropped_events),

@@ -14,6 +14,7 @@ function nowView() {
         .map((kind) => ({
           stream,
           kind,
+          groups: summary.groups,
           cells: summary.firing[kind] - (kind === "silent" && summary.feed_is_silent),
         }))
         .filter(({ cells }) => cells > 0)
@@ -98,14 +99,14 @@ function oldDataNeed({ stream, summary, time }, now, where) {
   return text && { tone: "warn", topic: "old data", text, details: where, to: { stream } };
 }
 
-function alertNeed({ stream, kind, cells, alerts }, zones, now, where) {
+function alertNeed({ stream, kind, cells, groups, alerts }, zones, now, where) {
   const time = clock(zones[stream], now);
   const some = alerts.filter(({ cell }) => known(cell));
   const rest = { view: "alerts", stream, kind };
   return {
     tone: ALERT_TONES[kind],
     topic: kind,
-    text: `${plural(cells, "cell is", "cells are")} ${FIRING[kind]}`,
+    text: `${groups ? plural(cells, "cell or group is", "cells or groups are") : plural(cells, "cell is", "cells are")} ${FIRING[kind]}`,
     to: rest,
     details: [
       where,
