@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -58,7 +59,7 @@ def command(
     from streamfesn.simulate.spice.lines import read_text
     from streamfesn.simulate.spice.monte_carlo import monte_carlo
     from streamfesn.simulate.spice.netlist import EXAMPLES, Netlist
-    from streamfesn.simulate.spice.visibility import unseen_faults
+    from streamfesn.simulate.spice.visibility import visible
 
     examples = {path.stem: path for path in EXAMPLES.glob("*.cir")}
     path = netlist if netlist.is_file() else examples.get(str(netlist).replace("-", "_"))
@@ -108,18 +109,26 @@ def command(
             on_board=advance,
             on_failure=unsolved.append if proposed else None,
         )
-    unseen = unseen_faults(boards, good, nodes) if proposed else []
-    boards = [board for board in boards if board.label not in unseen]
+    clear = visible(boards, good, nodes, sampling.rate_hz)
+    seen = Counter(board.label for board in clear)
+    hidden = [
+        f"{name} ({count - seen[name]})" for name in listed if seen[name] < count and name not in unsolved
+    ]
+    boards = clear if proposed else boards
     _write(output, boards, nodes, sampling.rate_hz)
 
     if proposed:
         typer.echo(
             "No faults were listed, so each part is open, shorted, high and low (--propose).", err=True
         )
-    for why, labels in (("ngspice cannot solve them", unsolved), ("the probes cannot see them", unseen)):
-        if labels:
-            typer.echo(f"Left out, since {why}: {', '.join(labels)}", err=True)
-    summary = f"{len(boards):,} simulated responses in {len(boards) // count} classes"
+    if unsolved:
+        typer.echo(f"Left out, since ngspice cannot solve them: {', '.join(unsolved)}", err=True)
+    if hidden:
+        fate = "They are left out" if proposed else "If they are many, good boards will fail: add a --node"
+        typer.echo(
+            f"Boards that the probes hardly tell from good ones: {', '.join(hidden)}. {fate}.", err=True
+        )
+    summary = f"{len(boards):,} simulated responses in {len({board.label for board in boards})} classes"
     typer.echo(f"{summary}: {sampling.length:,} samples at {sampling.rate_hz:g} Hz", err=True)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from streamfesn.errors import InputError
 from streamfesn.files.waveforms.reader import read_waveforms
-from tests.cli.test_circuit_commands import run
+from tests.cli.test_circuit_commands import rows_of, run
 from tests.simulate.test_spice import NETLISTS
 
 AMPLIFIER = [NETLISTS / "ce.cir", "--node", "out"]
@@ -56,6 +56,19 @@ def test_without_a_list_each_part_fails_in_four_ways_but_for_those_that_cannot_b
     assert len(proposed) == 12
     labels = {board.label for board in simulated(tmp_path, *arguments, "--count", 25)}
     assert labels == {"NF", *(f"{part}_{way}" for part in ("R1", "C1") for way in ways)}
+
+
+def test_the_proposed_faults_leave_good_boards_to_pass(tmp_path, long):
+    if not long:
+        pytest.skip("1,650 runs of ngspice; give --long")
+    circuit = [NETLISTS / "exported/plain.net", "--node", "out"]
+    run("simulate", *circuit, "-o", tmp_path / "train.csv")
+    boards = simulated(tmp_path, *circuit, "--fault", "dead C2=open", "--count", 100, "--seed", 1)
+    verdicts = rows_of(run("classify", "--train", tmp_path / "train.csv", tmp_path / "boards.csv"))
+    passes = [
+        board.label for board, verdict in zip(boards, verdicts, strict=True) if verdict["pass"] == "true"
+    ]
+    assert len(passes) >= 97 and set(passes) == {"NF"}
 
 
 def test_a_fault_list_beside_the_netlist_is_used(tmp_path):

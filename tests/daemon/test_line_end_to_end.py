@@ -1,7 +1,5 @@
 """From the designer's netlist to the repair desk's records, against real Mosquitto and ngspice."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -15,7 +13,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from streamfesn.files.waveforms.reader import read_waveforms
-from tests.cli.test_circuit_commands import run
+from tests.cli.test_circuit_commands import rows_of, run
 from tests.simulate.test_spice import NETLISTS
 from tests.support.live import ROOT, Daemon, Mosquitto, cli, wait_for
 
@@ -47,7 +45,7 @@ def ask(broker, topic, payload, response_topic="streamfesn/reply/desk", answered
 
 
 def results(state, *flags):
-    return list(csv.DictReader(io.StringIO(run("results", "amp", "--state-dir", state, *flags))))
+    return rows_of(run("results", "amp", "--state-dir", state, *flags))
 
 
 def test_a_line_from_its_netlist_to_its_records_and_a_second_station(tmp_path, broker, daemon):
@@ -70,7 +68,7 @@ def test_a_line_from_its_netlist_to_its_records_and_a_second_station(tmp_path, b
     tests = [station(*test) for test in [("SN1", files["NF"]), ("SN2", files["worn"]), ("SN3", files["new"])]]
     assert [test.returncode for test in tests] == [0, 1, 1], tests
     worn = json.loads(tests[1].stdout.partition("desk: ")[2])
-    assert worn["label"] == "R3_high"
+    assert (worn["label"], worn["part"], worn["size"]) == ("R3_high", "R3", pytest.approx(1.5, rel=0.15))
     assert station("SN3", files["NF"]).stdout == "SN3: pass\n"
     assert daemon.metric("first_pass_yield_ratio") == pytest.approx(1 / 3)
     assert daemon.metric("commonest_fault_boards", fault="R3_high") == 1
@@ -98,6 +96,8 @@ def test_a_line_from_its_netlist_to_its_records_and_a_second_station(tmp_path, b
             request = {"id": name, "samples": board.samples.tolist(), "rate_hz": board.rate_hz}
             here, there = (ask(each, "streamfesn/response/amp", request) for each in (broker, other))
             assert here | {"ts": None} == there | {"ts": None}
+            (offline,) = rows_of(run("classify", "--model", tmp_path / "amp.model", files[name]))
+            assert (offline["label"], offline["pass"]) == (here["label"] or "", json.dumps(here["pass"]))
 
         second.stop()
         silence = cli("test", files["NF"], "--circuit", "amp", "--broker", other.url, "--timeout", 0.5)

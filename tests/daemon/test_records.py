@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from streamfesn.circuits import classifier
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.daemon.http import api
 from streamfesn.daemon.store import journal, records
@@ -118,7 +119,7 @@ def test_a_label_finds_the_failure_behind_many_retests(worker):
 
 
 def test_long_captures_all_wait_for_their_labels_on_disk(tmp_path, long):
-    count = 130 if long else 45
+    count = 130 if long else 16
     rows, labels = boards(count, 2, "NF", "R2_up", length=100_000, rate_hz=400 * RATE_HZ)
     with closing(opened(tmp_path)) as worker:
         work(worker, [response(str(i), row) for i, row in enumerate(rows)]).snapshot()
@@ -156,11 +157,22 @@ def test_unlabel_undoes_a_bad_shift(worker):
     work(worker, [label(f"s{i}", "NF") for i in range(20)] + [label("to come", "NF")])
     work(worker, [response(f"during {i}", row) for i, row in enumerate(STRANGE[20:])])
     assert stats(worker).overruled >= 20
+    assert any(verdict["pass"] for verdict in published(worker, "fault")[-5:])
     order(worker, "unlabel", since=NOW - 10)
     work(worker, [response(f"after {i}", row) for i, row in enumerate(STRANGE[20:])])
     work(worker, [response("to come", GOOD)])
     assert not any(verdict["pass"] for verdict in published(worker, "fault")[-6:-1])
     assert (stats(worker).examples, recorded(worker, "s3")[0].label) == (80, None)
+
+
+def test_a_queue_of_labelled_retests_seldom_refits(worker, monkeypatch):
+    refits, refit = [], classifier.refit
+    monkeypatch.setattr(classifier, "refit", lambda *args, **more: refits.append(1) or refit(*args, **more))
+    rows, labels = boards(1500, 3, "NF", "R2_up")
+    work(worker, [response(f"s{i}", row, label=labels[i]) for i, row in enumerate(rows[:500])])
+    refits.clear()
+    work(worker, [response(f"s{i % 500}", row, label=labels[500 + i]) for i, row in enumerate(rows[500:])])
+    assert 0 < len(refits) < 1000 / 10
 
 
 def test_records_outlive_a_forgotten_circuit_which_can_be_trained_again(worker):
