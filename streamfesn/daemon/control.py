@@ -15,6 +15,7 @@ from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.batch import Action, Command
 from streamfesn.errors import InputError, StoreError
+from streamfesn.state.archive import FORMAT
 from streamfesn.wire.message import Message
 
 _PATIENCE = 30.0  # seconds
@@ -70,6 +71,10 @@ def fetch(folder: Path, path: str, **query: object) -> tuple[bytes, HTTPMessage]
         if not in_use(folder):
             waiting = inbox.backlog(ledger.cursor)
             raise StoreError(f"no daemon runs on {folder}; {waiting:,} messages wait in its inbox")
+        if ledger.format < FORMAT:
+            raise InputError(
+                "the daemon is migrating its state, or is of an earlier release and needs a restart"
+            )
     if (url := url_of(folder)) is None:
         raise InputError("the daemon is starting")
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=_PATIENCE)) as connection:

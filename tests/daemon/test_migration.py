@@ -16,10 +16,10 @@ from streamfesn.daemon import control
 from streamfesn.daemon.config import load_settings
 from streamfesn.daemon.store import journal, migrations
 from streamfesn.daemon.store.backup import back_up, restore
-from streamfesn.daemon.store.folder import check, prepare
+from streamfesn.daemon.store.folder import check, locked, prepare
 from streamfesn.daemon.store.salvage import salvage
 from streamfesn.daemon.worker import Worker
-from streamfesn.errors import StoreError
+from streamfesn.errors import InputError, StoreError
 from tests.fixtures.make_state import FIXTURES
 from tests.support.live import cli
 from tests.support.worker import stored_rows, work
@@ -106,6 +106,8 @@ def test_a_migration_that_fails_leaves_the_old_state(old, monkeypatch):
 def test_commands_work_on_a_folder_that_is_not_yet_migrated(old, tmp_path):
     assert control.order(old, "thaw", "amp").startswith("queued")
     with pytest.raises(StoreError, match="1 messages wait"):
+        control.ask(old, "/api/status")
+    with locked(old), pytest.raises(InputError, match="earlier release"):
         control.ask(old, "/api/status")
     assert json.loads(cli("quarantine", "--state-dir", old).stdout)["payload"] == '"junk"'
     assert control.retry(old, [1]) == 1

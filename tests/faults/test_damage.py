@@ -156,6 +156,16 @@ def test_salvage_loses_only_the_damaged_row_and_says_so(folder, whole, tmp_path)
     assert held(tmp_path / "saved") == whole | {"outbox": outbox}
 
 
+def test_salvage_goes_on_behind_a_broken_page(folder, whole, tmp_path):
+    path = settled(folder) / "ledger.db"
+    data = bytearray(path.read_bytes())
+    page = data.rindex(b'streamfesn/fault/amp{"id":"15"') // 1024 * 1024
+    data[page : page + 1024] = bytes(1024)
+    path.write_bytes(data)
+    assert any("rows of its outbox" in loss for loss in salvage(folder, tmp_path / "saved"))
+    assert 0 < len({*whole["outbox"]} - {*held(tmp_path / "saved")["outbox"]}) <= 6
+
+
 def test_salvage_loses_only_the_cells_beside_a_damaged_hour(folder, whole, tmp_path):
     (snapshot,) = folder.glob("snapshot-*")
     flip(snapshot, 8 * snapshot.read_bytes().index(np.float32(whole["hours"]["c12"][3]).tobytes()))

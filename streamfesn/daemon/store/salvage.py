@@ -1,6 +1,7 @@
 """What is sound in a damaged state folder, as a new one."""
 
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -16,7 +17,6 @@ from streamfesn.daemon.store.schema import TableSchema
 from streamfesn.errors import StoreError
 
 _OUTDATED = ("commits", "code", "refusals", "sent")  # without `sent`, every forecast is published again
-_MOST_MISSES = 100_000  # rows in a row that cannot be read, after which a table is taken to have ended
 
 
 def salvage(damaged: Path, folder: Path) -> list[str]:
@@ -89,17 +89,26 @@ def _copy_table(old: Database, new: Database, table: TableSchema) -> str | None:
 
 def _rows(old: Database, table: TableSchema) -> Iterator[tuple[Any, ...] | None]:
     """Each sound row, and None for each damaged one or stretch. A scan starts again behind a broken page."""
-    after = misses = 0
-    while misses < _MOST_MISSES:
+
+    def can_scan(after: int) -> bool:
+        try:
+            old.scan(table, after).fetchone()
+        except (sqlite3.DatabaseError, UnicodeError):
+            return False
+        return True
+
+    after = 0
+    while True:
         try:
             for rowid, is_sound, *row in old.scan(table, after):
-                after, misses = rowid if is_sound else after, 0 if is_sound else misses
+                after = max(after, rowid) if is_sound else after
                 yield tuple(row) if is_sound else None
             return
         except (sqlite3.DatabaseError, UnicodeError):
-            if not misses:
-                yield None
-            after, misses = after + 1, misses + 1
+            yield None
+        if (reach := next((2**power for power in range(40) if can_scan(after + 2**power)), None)) is None:
+            return
+        after = bisect_left(range(after + reach), True, after + reach // 2 + 1, key=can_scan)
 
 
 def _close_gaps(inbox: Inbox, ledger: Ledger) -> Iterator[str]:
