@@ -1,6 +1,7 @@
 """One named stream of traffic: from readings, through hours, to forecasts and alerts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -16,7 +17,7 @@ from streamfesn.traffic.fleet import Learned, Outcome
 from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.rollup.fate import REFUSALS, Fate
 from streamfesn.traffic.rollup.grid import hour_start
-from streamfesn.traffic.rollup.rollup import Rollup
+from streamfesn.traffic.rollup.rollup import RolledUp, Rollup
 from streamfesn.wire.decode import Arrivals, Rejection
 from streamfesn.wire.encode import iso
 from streamfesn.wire.times import hour_offset
@@ -75,51 +76,46 @@ class Stream:
         readings = arrivals.readings
         rows = self._rows(readings.names)[readings.cell]
         is_group = (rows >= 0) & self.fleet.is_group(rows)
+        ends = np.where(is_group, np.uint8(_IS_GROUP), np.uint8(_NO_ROOM))
         housed = np.flatnonzero((rows >= 0) & ~is_group)
         self._cells.grow(len(self.fleet.names))
         self._cells["heard"][rows[housed]] = arrivals.arrival[housed]
 
-        ends = np.where(is_group, np.uint8(_IS_GROUP), np.uint8(_NO_ROOM))
-        fed = housed[~arrivals.whole[housed]]
-        off_part = arrivals.off[fed] & self.rollup.in_parts(rows[fed])  # it must not make its hour look quiet
-        hours = self.rollup.add(rows[fed], readings.ts[fed], np.where(off_part, np.nan, readings.value[fed]))
-        ends[fed] = hours.fate + _FATE
-        self.incomplete_hours += int(hours.abandoned)
-        source, ts, values = fed[hours.source], hours.ts, hours.value
-        if len(fed) < len(housed):  # whole hours pass the roll-up by, and keep their place in the order
-            whole = housed[arrivals.whole[housed]]
-            order = np.argsort(np.r_[source, whole], kind="stable")
-            source = np.r_[source, whole][order]
-            ts, values = (
-                np.r_[ts, hour_start(readings.ts[whole])][order],
-                np.r_[values, readings.value[whole]][order],
-            )
+        fed, whole = housed[~arrivals.whole[housed]], housed[arrivals.whole[housed]]
+        rolled = self.rollup.add(rows[fed], readings.ts[fed], readings.value[fed], arrivals.off[fed])
+        ends[fed], ends[whole] = rolled.fate + _FATE, _FATE + Fate.HOUR
+        self.incomplete_hours += rolled.abandoned
+        if len(rolled.erased_rows):
+            self.fleet.erase(rolled.erased_rows, rolled.erased_ts)
 
-        if len(hours.erased_rows):
-            self.fleet.erase(hours.erased_rows, hours.erased_ts)
-        now = float(arrivals.arrival.max())
+        source, ts, values, off = _hours(arrivals, rolled, fed, whole)
         parts: list[Hours] = []
-        off, latest = arrivals.off[source], int(now) + _FAST_CLOCK
+        latest = int(arrivals.arrival.max()) + _FAST_CLOCK
         self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
-        arrival, capacity = [], []
+        given = ends[source] == _FATE + Fate.HOUR  # and not only marked
         for part in parts:
-            if part.source is None:
-                arrival.append(np.full(len(part.rows), now))
-                capacity.append(np.full(len(part.rows), np.nan))
-            else:
-                ends[own := source[part.source]] = part.learned.outcome
-                arrival.append(arrivals.arrival[own])
-                capacity.append(arrivals.capacity[own])
-        heard_in = np.where(arrivals.off & np.isnan(readings.value), readings.ts, -1)
-        heard_in[fed] = np.where(off_part, readings.ts[fed], np.maximum(heard_in[fed], hours.missed))
-        told = housed[heard_in[housed] >= 0]
-        heard = self.alerts.hear(self.fleet, rows[told], heard_in[told], arrivals.arrival[told])
+            if part.source is not None:
+                own = given[part.source]
+                ends[source[part.source[own]]] = part.learned.outcome[own]
+
+        missed = np.flatnonzero(rolled.missed >= 0)
+        heard = fed[missed]
+        alerts = self.alerts.hear(self.fleet, rows[heard], rolled.missed[missed], arrivals.arrival[heard])
+        changed, raised = self._observe(parts, arrivals, source)
+        return self._taken(changed, batch, alerts + raised, self._account(arrivals, ends))
+
+    def _observe(self, parts: list[Hours], arrivals: Arrivals, source: Array) -> tuple[Array, list[Alert]]:
+        """The rows that have a new forecast, and the alerts. A group's hour arrives with its batch."""
+        now, arrival, capacity = arrivals.arrival.max(), [], []
+        for part in parts:
+            own = None if part.source is None else source[part.source]
+            arrival.append(np.full(len(part.rows), now) if own is None else arrivals.arrival[own])
+            capacity.append(np.full(len(part.rows), np.nan) if own is None else arrivals.capacity[own])
         rows, ts, values, learned = _joined(parts)
         learned = learned._replace(changed=self._settled(learned.changed))
-        alerts = self.alerts.observe(
+        return learned.changed, self.alerts.observe(
             self.fleet, rows, ts, values, np.concatenate(arrival), np.concatenate(capacity), learned
         )
-        return self._taken(learned.changed, batch, heard + alerts, self._account(arrivals, ends))
 
     @property
     def pending(self) -> int:
@@ -240,6 +236,17 @@ class Stream:
                     reason = f"cell {cell!r} at {iso(int(arrivals.readings.ts[first]))}{more}: {cause}"
                     rejections.append(Rejection(source, kind, reason, self.name, n))
         return rejections
+
+
+def _hours(arrivals: Arrivals, rolled: RolledUp, fed: Array, whole: Array) -> Sequence[Array]:
+    """The readings, times, values and marks of all hours. Whole ones keep their place in the order."""
+    columns = fed[rolled.source], rolled.ts, rolled.value, rolled.off
+    if not len(whole):
+        return columns
+    readings = arrivals.readings
+    passed = whole, hour_start(readings.ts[whole]), readings.value[whole], arrivals.off[whole]
+    order = np.argsort(np.r_[columns[0], whole], kind="stable")
+    return [np.concatenate(both)[order] for both in zip(columns, passed, strict=True)]
 
 
 def _joined(parts: list[Hours]) -> tuple[Array, Array, Array, Learned]:

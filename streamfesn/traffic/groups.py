@@ -20,6 +20,7 @@ from streamfesn.traffic.history import (
     History,
     hidden_reason,
     kept_value,
+    standing_value,
     typical_value,
 )
 from streamfesn.traffic.plan import Plan
@@ -68,7 +69,7 @@ class Groups:
         self._members = np.full(len(places), -1)
         self._group_rows = np.full(len(plan.groups), -1)
         self._rows = Table(span=Column(np.int64, (2,)), number=Column(np.int64, fill=-1))
-        self._hours = np.empty(_SLICE // _HOUR_COST + KEPT_HOURS if plan.groups else 0, HOUR)
+        self._hours = np.empty(_SLICE // _HOUR_COST + 2 * KEPT_HOURS if plan.groups else 0, HOUR)
 
     def __bool__(self) -> bool:
         return bool(self._numbers)
@@ -103,7 +104,7 @@ class Groups:
         _touch(self.roster, progress, self._history.table["book"], rows, hours)
 
     def make(self, progress: Array, schedule: Schedule) -> tuple[Array, bool]:
-        """A slice of the groups' HOURs that are due, and whether more are."""
+        """A slice of the groups' HOURs that are due, and whether more are. A value of NaN voids its hour."""
         kept, watermark = self._history.arrays, self._history.mark["hour"].item()
         count, more = _make(self.roster, progress, schedule, *kept, watermark, self._mean, self._hours)
         return self._hours[:count], more
@@ -162,10 +163,18 @@ def _make(
         due = min(max(complete, watermark - 1), group.stale_to)
         if due >= group.stale_from and cost >= _SLICE:
             return count, True
-        first = min(group.stale_from, origins[roster.rows[number]] // 3600 + 1)
+        own = roster.rows[number]
+        for age in range(KEPT_HOURS if group.stale_from == 0 and origins[own] >= 0 else 0):
+            ts = origins[own] - 3600 * age  # only former members may have had this hour
+            if _has(own, ts, rings, origins, books, asides) and not _any_has(
+                members, ts, rings, origins, books, asides
+            ):
+                hours[count].row, hours[count].ts, hours[count].value = own, ts, np.nan
+                count, cost = count + 1, cost + _HOUR_COST
+        first = min(group.stale_from, origins[own] // 3600 + 1)
         for hour in range(max(first, due - KEPT_HOURS + 1, 1), due + 1):
             made = hours[count]
-            made.row, made.ts = roster.rows[number], 3600 * hour + newest % 3600
+            made.row, made.ts = own, 3600 * hour + newest % 3600
             count += _combine(members, schedule, rings, origins, books, asides, mean, made)
             made.doubtful |= hour <= group.changed + _SETTLING
             cost += len(members) + _HOUR_COST
@@ -174,6 +183,19 @@ def _make(
         else:
             group.stale_from = max(group.stale_from, due + 1)
     return count, False
+
+
+@step
+def _has(row: int, ts: int, rings: Array, origins: Array, books: Array, asides: Array) -> bool:
+    return not np.isnan(standing_value(rings[row], books[row], asides, origins[row] // 3600, ts // 3600))
+
+
+@step
+def _any_has(members: Array, ts: int, rings: Array, origins: Array, books: Array, asides: Array) -> bool:
+    heard = False
+    for row in members:
+        heard = heard or (row >= 0 and _has(row, ts, rings, origins, books, asides))
+    return heard
 
 
 @step
@@ -188,15 +210,12 @@ def _combine(
     made: Record,
 ) -> bool:
     """Fill in a group's hour. Returns whether any member has a reading for it."""
-    hour, known, heard = made.ts // 3600, 0, False
+    if not _any_has(members, made.ts, rings, origins, books, asides):
+        return False
+    hour, known = made.ts // 3600, 0
     total = guessed = announced = aside = 0.0
     for row in members:
-        if row >= 0:
-            origin = origins[row] // 3600
-            heard |= not np.isnan(kept_value(rings[row], origin, hour))
-            heard |= hidden_reason(books[row], asides, origin, hour) > 0
-    for row in members:
-        if not heard or row < 0 or origins[row] < 0:
+        if row < 0 or origins[row] < 0:
             continue
         origin = origins[row] // 3600
         value = kept_value(rings[row], origin, hour)

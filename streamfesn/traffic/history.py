@@ -217,18 +217,28 @@ def hidden_reason(book: Record, asides: Array, origin: int, hour: int) -> int:
 
 @step
 def typical_value(ring: Array, origin: int, hour: int) -> float:
-    """The median of a cell's last three values at this hour of the week, else of the day, else at any."""
-    for period in (WEEK, DAY, 1):
-        count, total, low, high = 0, 0.0, np.inf, -np.inf
-        for then in range(origin - (origin - hour) % period, origin - KEPT_HOURS, -period):
-            value = kept_value(ring, origin, then)
-            if not np.isnan(value):
-                count, total, low, high = count + 1, total + value, min(low, value), max(high, value)
-                if count == 3:
-                    return float(min(max(total - low - high, low), high))
-        if count:
-            return total / count
-    return np.nan
+    """What is usual at this hour of the week, else of the day, else at the nearest hours that have any."""
+    value = _recent_median(ring, origin, hour, WEEK)
+    for apart in range(DAY // 2 + 1):
+        if not np.isnan(value):
+            break
+        before = _recent_median(ring, origin, hour - apart, DAY)
+        after = _recent_median(ring, origin, hour + apart, DAY) if apart else before
+        value = after if np.isnan(before) else before if np.isnan(after) else (before + after) / 2
+    return value
+
+
+@step
+def _recent_median(ring: Array, origin: int, hour: int, period: int) -> float:
+    """Of a cell's last three values at this hour of the period; NaN if it has none."""
+    count, total, low, high = 0, 0.0, np.inf, -np.inf
+    for then in range(origin - (origin - hour) % period, origin - KEPT_HOURS, -period):
+        value = kept_value(ring, origin, then)
+        if not np.isnan(value):
+            count, total, low, high = count + 1, total + value, min(low, value), max(high, value)
+            if count == 3:
+                return float(min(max(total - low - high, low), high))
+    return total / count if count else np.nan
 
 
 @kernel
@@ -259,6 +269,9 @@ def _admit(
         if not 0 <= row < len(origins):
             raise IndexError("no such row")
         ring, book, origin, hour = rings[row], books[row], origins[row] // 3600, stamp // 3600
+        if hidden & MARKED and np.isnan(value):  # the mark alone is news; an hour that is off carries nothing
+            value = standing_value(ring, book, asides, origin, hour)
+            value = min(max(tally.minimum, 0.0), tally.maximum) if np.isnan(value) else value
         if not (tally.minimum <= value <= tally.maximum and 0 <= hour < LAST_HOUR):
             outcome[i] = Outcome.MISSING.value if np.isnan(value) else Outcome.INVALID.value
             i += 1
@@ -324,14 +337,19 @@ def _hold(book: Record, stamp: int, value: float) -> int:
 
 
 @step
+def standing_value(ring: Array, book: Record, asides: Array, origin: int, hour: int) -> float:
+    """The value at `hour`, hidden or not."""
+    if hidden_reason(book, asides, origin, hour):
+        return float(asides[book.aside - 1].values[hour % KEPT_HOURS])
+    return kept_value(ring, origin, hour)
+
+
+@step
 def _compare(
     ring: Array, book: Record, asides: Array, origin: int, hour: int, value: float, hidden: int
 ) -> int:
     was_hidden = hidden_reason(book, asides, origin, hour)
-    standing = (
-        asides[book.aside - 1].values[hour % KEPT_HOURS] if was_hidden else kept_value(ring, origin, hour)
-    )
-    result = last_value_stands(standing, value)
+    result = last_value_stands(standing_value(ring, book, asides, origin, hour), value)
     return Outcome.CORRECTED.value if result == Outcome.DUPLICATE.value and hidden != was_hidden else result
 
 

@@ -161,6 +161,9 @@ class PlannedFleet(Fleet):
     def _make_groups(self, with_forecasts: bool) -> Hours:
         schedule = self._windows.schedule(np.array([self.watermark]))
         made, self._groups_are_due = self._groups.make(self._cells["progress"], schedule)
+        if (void := np.isnan(made["value"])).any():
+            self._history.erase(made["row"][void], made["ts"][void])
+            made = made[~void]
         columns = made["row"].copy(), made["ts"].copy(), made["value"].copy(), made["hidden"].astype(np.uint8)
         hours = self._take_hours(None, *columns, NEVER, with_forecasts)
         hours.learned.surprise[made["doubtful"] > 0] = np.nan

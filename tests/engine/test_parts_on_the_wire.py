@@ -1,5 +1,6 @@
 """Readings that are not whole hours, from the message to the cell's history and its alerts."""
 
+import numpy as np
 import pytest
 
 from streamfesn.engine.settings import EngineSettings, StreamSettings
@@ -38,8 +39,53 @@ def test_the_name_of_a_streams_field_says_how_its_parts_combine():
     assert "`rollup`" in rig.rejections[0].reason
 
 
-def test_an_hour_with_a_part_that_is_off_is_not_learned():
-    assert learned(fed([1] * 5 + [0] + [1] * 6, {5: {"off": True}})) == [4, 4]
+def hidden(rig, cell="K1"):
+    """The hours, counted from T, that are kept from the model."""
+    fleet = rig.engine.stream(None).fleet
+    row = fleet.find(cell)
+    return ((fleet.history(row)[0][fleet.hidden(row) > 0] - T) // HOUR).tolist()
+
+
+@pytest.mark.parametrize("rollup", ["sum", "mean", "max"])
+@pytest.mark.parametrize("stamp", ["start", "end"])
+@pytest.mark.parametrize("value", [0, None])
+@pytest.mark.parametrize("quarter", [0, 4, 13, 15])
+def test_an_hour_with_a_part_that_is_off_is_not_learned(rollup, stamp, value, quarter):
+    rig = Rig(
+        EngineSettings(streams={"traffic": StreamSettings(feed=FeedSettings(rollup=rollup, stamp=stamp))})
+    )
+    for n in range(24):
+        mark = {"value": value, "off": True} if n == quarter else {}
+        rig.traffic([reading("K1", T + 900 * (n + (stamp == "end")), 1) | mark])
+    kept = [hour for hour in range(6) if hour != quarter // 4]
+    fleet = rig.engine.stream(None).fleet
+    seen = fleet.values_at(np.zeros(6, int), T + HOUR * np.arange(6))
+    assert np.flatnonzero(~np.isnan(seen)).tolist() == kept
+    assert set(seen[kept]) == {4 if rollup == "sum" else 1}
+    assert (rig.outcomes.total(), rig.rejections) == (24, [])
+
+
+def test_a_total_that_is_off_marks_the_hours_that_it_ends_and_starts():
+    totals = [5_000_000 + 250 * n for n in range(25)]
+    assert hidden(fed(totals, {5: {"off": True}, 16: {"off": True}}, rollup="counter")) == [1, 3, 4]
+
+
+def test_a_mark_outlasts_a_restart_and_corrections_and_may_come_afterwards(tmp_path):
+    rig = fed([1] * 14, {13: {"off": True}})
+    rig.restart(tmp_path)
+    rig.traffic([reading("K1", T + 900 * n, 1) for n in range(14, 24)])
+    rig.traffic([reading("K1", T + 900 * 14, 2), reading("K1", T + 900 * 5, 1) | {"off": True}])
+    assert (hidden(rig), learned(rig)) == ([1, 3], [4, 4, 4, 5, 4, 4])
+    rig.traffic([reading("K1", T + 900 * 13, 3)])
+    assert hidden(rig) == [1]
+
+
+@pytest.mark.parametrize("delay", [0, 420, 2400])
+def test_a_mark_without_a_value_hides_an_hourly_reading_and_keeps_it(delay):
+    rig = Rig()
+    rig.traffic([reading("K1", T + HOUR * n + delay, 7) for n in range(6)])
+    rig.traffic([reading("K1", T + HOUR * n + delay, None) | {"off": True} for n in (4, 6)])
+    assert (hidden(rig), learned(rig)) == ([4, 6], [7] * 6 + [0])
 
 
 @pytest.mark.parametrize(("rollup", "incomplete"), [("sum", 9), ("mean", 0)])

@@ -8,6 +8,7 @@ from streamfesn.engine.events import CommandRefused
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.plan import Plan, Window
+from streamfesn.wire.feed import FeedSettings
 from tests.support.engine import TOPICS, Rig, reading, readings
 
 DAY, WEEK = 24, 168
@@ -82,6 +83,59 @@ def test_a_month_of_announced_sleep_raises_nothing_and_leaves_the_demand(how):
     live(rig, TRAFFIC, WARM, end, sleep)
     assert alerts(rig, "c0") == alerts(rig, "site") == []
     assert sum(rig.forecast("c0")["yhat"][:6]) == pytest.approx(TRAFFIC[end : end + 6, 0].sum(), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("rollup", "parts"), [("sum", 1), ("sum", 4), ("mean", 4), ("max", 4), ("counter", 4)]
+)
+@pytest.mark.parametrize("with_value", [True, False])
+def test_a_cell_that_says_it_is_off_hands_its_load_over_with_no_alert_and_no_double_count(
+    rollup, parts, with_value
+):
+    plan = Plan(groups={"pair": ["c0", "c1"]}, mean=rollup == "mean")
+    rig = Rig(
+        EngineSettings(streams={"traffic": StreamSettings(feed=FeedSettings(rollup=rollup), plan=plan)})
+    )
+    start, end = 2 * WEEK, 2 * WEEK + 4 * DAY
+    sent = TRAFFIC[:end].repeat(parts, axis=0) / (parts if rollup in ("sum", "counter") else 1)
+    hours = np.arange(len(sent)) / parts
+    off = (hours >= start) & (hours % DAY >= 10.25) & (hours % DAY < 15.25)
+    sent[off, 1], sent[off, 0] = sent[off, :2].sum(axis=1), 0
+    if rollup == "counter":
+        sent = sent.cumsum(axis=0) - sent
+    mark = {"off": True} | ({} if with_value else {"value": None})
+    batches = [readings(sent[n : n + 1], at(hour)) for n, hour in enumerate(hours)]
+    for n in np.flatnonzero(off):
+        batches[n][0] |= mark
+    rig.traffic([one for batch in batches[: start * parts] for one in batch], arrival=at(start))
+    for hour, batch in zip(hours[start * parts :], batches[start * parts :], strict=True):
+        rig.traffic(batch, arrival=at(hour + 1 / parts))
+        rig.tick(at(hour + 1 / parts) + 60)
+    assert alerts(rig, "c0") == alerts(rig, "pair") == []
+    for name, cells in (("c0", 1), ("pair", 2)):
+        demand = TRAFFIC[end + 10 : end + 16, :cells].sum() / (cells if plan.mean else 1)
+        assert sum(rig.forecast(name)["yhat"][10:16]) == pytest.approx(demand, rel=0.15)
+
+
+def test_a_group_keeps_no_hour_that_only_former_members_had():
+    sent = TRAFFIC.copy()
+    sent[: WARM - 2 * DAY, 5] = np.nan
+    rig = warm(sent, groups=SITE)
+    rig.reconfigure(settings(groups={"site": ["c5"]}))
+    assert sum(rig.forecast("site")["yhat"]) == pytest.approx(sum(rig.forecast("c5")["yhat"]), rel=0.05)
+    rig.command("forget", "c5")
+    assert TOPICS.forecast("traffic", "site") not in rig.retained
+
+
+def test_a_small_member_that_always_sleeps_counts_with_the_hours_beside_its_sleep():
+    sent = TRAFFIC * [0.1, 1, 1, 1, 1, 1]
+    nightly = Window("c0", at(1), at(5), "off", repeat="daily")
+    fleet = warm(sent, groups=SITE, windows=[nightly]).engine.stream(None).fleet
+    nights = np.flatnonzero(np.isin(np.arange(WARM) % DAY, range(1, 5)))[4:]
+    made = fleet.values_at(np.full(len(nights), fleet.find("site")), at(nights))
+    counted = ~np.isnan(made)
+    assert counted.mean() > 0.3
+    assert (made - sent[nights, 1:3].sum(axis=1))[counted].sum() < 1.5 * sent[nights[counted], 0].sum()
 
 
 def test_maintenance_of_every_cell_is_no_silent_feed():

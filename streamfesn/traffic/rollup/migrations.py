@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfesn.state.archive import State
+from streamfesn.traffic.rollup.off import OFF_STAMPS
 from streamfesn.traffic.rollup.records import CELL, STORE
 from streamfesn.traffic.rollup.rising import RISE
 from streamfesn.traffic.rollup.states import Period, Sign
@@ -24,7 +25,7 @@ def rollup_from_format_1(state: State) -> State:
     cells["seen"][:, Sign.ON_TIME] = np.where(in_parts, 0, old["trust"] // 2)
     cells["seen"][:, Sign.STRAY] = np.where(in_parts, 0, old["doubt"] // 2)
     cells["seen"][:, Sign.COMPLETE_HOUR] = np.where(in_parts & ~known, complete, 0)
-    return state | {"cell": cells, "store": stores, "rise": np.zeros(0, RISE)}
+    return state | {"cell": cells, "store": stores, "rise": np.zeros(0, RISE), "off": np.zeros(0, OFF_STAMPS)}
 
 
 def _with_shared_fields(old: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -77,7 +77,9 @@ JOB = np.dtype(  # the settings of one call, and how far it has come
     + [("left", "i8")]  # the state that the current cell is leaving, or -1
 )
 
-EVENT = np.dtype([("value", "f8"), ("hour", "u4"), ("row", "i4"), ("source", "i4"), ("erases", "?")], True)
+EVENT = np.dtype(
+    [("value", "f8"), ("hour", "u4"), ("row", "i4"), ("source", "i4"), ("erases", "?"), ("off", "?")], True
+)
 
 
 @exact_step
@@ -85,6 +87,7 @@ def give(job: Any, log: Any, hour: int, value: float) -> None:
     """Log a complete hour of the current cell."""
     event = log[job.events]
     event.value, event.hour, event.row, event.source, event.erases = value, hour, job.row, job.source, False
+    event.off = False
     job.events += 1
 
 

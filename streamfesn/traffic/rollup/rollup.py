@@ -5,13 +5,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.compiled import exact_kernel
+from streamfesn.compiled import Array, exact_kernel
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.rollup.fate import Fate
 from streamfesn.traffic.rollup.loop import MOST_EVENTS, add_readings, add_totals, close_hours
+from streamfesn.traffic.rollup.off import OFF_STAMPS, mark_hours
 from streamfesn.traffic.rollup.polls import GAPS, find_polled
-from streamfesn.traffic.rollup.records import CELL, COUNTER, EVENT, JOB, LAST_STAMP, MAX, MEAN, STORE, SUM
+from streamfesn.traffic.rollup.records import (
+    CELL,
+    COUNTER,
+    EVENT,
+    FIRST_STAMP,
+    JOB,
+    LAST_STAMP,
+    MAX,
+    MEAN,
+    STORE,
+    SUM,
+)
 from streamfesn.traffic.rollup.rising import RISE, find_totals
 from streamfesn.traffic.rollup.settings import check_rollup
 from streamfesn.traffic.rollup.states import Period
@@ -24,7 +36,8 @@ class RolledUp(NamedTuple):
 
     rows: NDArray[np.int64]
     ts: NDArray[np.int64]
-    value: NDArray[np.float64]
+    value: NDArray[np.float64]  # NaN for an hour that is only marked as off
+    off: NDArray[np.bool_]
     source: NDArray[np.int64]  # the reading that gave or completed each; one may give several
     fate: NDArray[np.uint8]  # of each reading
     missed: NDArray[np.int64]  # for each reading, an hour that it showed to be over with too few parts; or -1
@@ -46,15 +59,17 @@ class Rollup:
         check_rollup(period_minutes, how.replace("open", "auto"), stamp)
         self._offset = offset
         self._cells, self._stores = Table(cell=Column(CELL)), Table(store=Column(STORE))
-        self._rises = Table(rise=Column(RISE))
+        self._rises, self._off = Table(rise=Column(RISE)), Table(off=Column(OFF_STAMPS))
         self._job = np.zeros(1, JOB)
         self._job["parts"] = 60 // period_minutes if period_minutes else 0
         self._job["how"], self._job["auto"] = _HOW[how], how in ("auto", "open")
         self._job["end"], self._job["offset"] = stamp == "end", offset
 
-    def add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any]) -> RolledUp:
+    def add(
+        self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any], off: NDArray[np.bool_] | None = None
+    ) -> RolledUp:
         """Take readings in any order; of two for the same period, the later is the newer."""
-        return self._add(rows, ts, values, is_all=False)
+        return self._add(rows, ts, values, off, is_all=False)
 
     def add_all(
         self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any], polled: bool = False
@@ -64,7 +79,7 @@ class Rollup:
         `polled` is for cells that `polled_cells` has found, whose first readings then count too.
         """
         self._job["polled"] = polled
-        return self._add(rows, ts, values, is_all=True)
+        return self._add(rows, ts, values, None, is_all=True)
 
     def polled_cells(self, rows: NDArray[Any], ts: NDArray[Any]) -> NDArray[np.bool_]:
         """Which cells of a history, in order of time, keep to no period of a minute or more."""
@@ -92,6 +107,7 @@ class Rollup:
         stores = self._cells["cell"]["store"][rows]  # each stays with its row, for the next cell there
         self._cells.reset(rows)
         self._rises.reset(rows)
+        self._off.reset(rows)
         self._cells["cell"]["store"][rows] = stores
 
     def reconfigured(
@@ -104,6 +120,7 @@ class Rollup:
         edited._cells.restore({"cell": self._cells["cell"].copy()})
         edited._stores.restore({"store": self._stores["store"].copy()})
         edited._rises.restore({"rise": self._rises["rise"][: None if edited._job["auto"][0] else 0].copy()})
+        edited._off.restore({"off": self._off["off"].copy()})
         cells = edited._cells["cell"]
         if _HOW[how] != _HOW[before] or period_minutes:  # what a polled cell has added up is of no more use
             edited.reset(np.flatnonzero(cells["state"] == Period.POLLED))
@@ -114,17 +131,24 @@ class Rollup:
         return edited
 
     def state(self) -> State:
-        tables = self._cells.state() | self._stores.state() | self._rises.state()
+        tables = self._cells.state() | self._stores.state() | self._rises.state() | self._off.state()
         return self._settings | {"offset": self._offset} | tables
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         rollup = cls(state["period_minutes"], state["rollup"], state["stamp"], state["offset"])
-        for table in (rollup._cells, rollup._stores, rollup._rises):
+        for table in (rollup._cells, rollup._stores, rollup._rises, rollup._off):
             table.restore(state)
         return rollup
 
-    def _add(self, rows: NDArray[Any], ts: NDArray[Any], values: NDArray[Any], is_all: bool) -> RolledUp:
+    def _add(
+        self,
+        rows: NDArray[Any],
+        ts: NDArray[Any],
+        values: NDArray[Any],
+        off: NDArray[np.bool_] | None,
+        is_all: bool,
+    ) -> RolledUp:
         rows, ts, values = _plain(rows, np.int64), _plain(ts, np.int64), _plain(values, np.float64)
         self._cells.grow(int(rows.max(initial=-1)) + 1)
         order = None if _is_in_order(rows, ts) else _time_order(ts)
@@ -139,11 +163,13 @@ class Rollup:
         if self._settings["rollup"] == "open":
             fate[self.in_parts(rows)] = Fate.UNCLEAR
             log["erases"] |= self.in_parts(log["row"])
+        if off is not None and (len(self._off) or off.any()):
+            log = self._marked(log, rows, ts, _plain(off if order is None else off[order], np.bool_), fate)
         erased = log[:0]
         if log["erases"].any():
             erased, log = _without_erased(log)
         source = log["source"].astype(np.int64)
-        fate[source] = Fate.HOUR
+        fate[source[~np.isnan(log["value"])]] = Fate.HOUR
         if order is not None:
             fate[order], missed[order], source = fate.copy(), missed.copy(), order[source]
             by_source = _stable_order(source)
@@ -152,15 +178,23 @@ class Rollup:
             log["row"].astype(np.int64),
             log["hour"].astype(np.int64),
             log["value"].copy(),
+            log["off"].copy(),
             source,
             fate,
             missed,
             erased["row"].astype(np.int64),
             erased["hour"].astype(np.int64),
-            max(
-                int(self._job["abandoned"][0]), 0
-            ),  # a late part may complete an hour that was counted before
+            max(int(self._job["abandoned"][0]), 0),  # a late part may complete an hour counted before
         )
+
+    def _marked(self, log: Array, rows: Array, ts: Array, off: Array, fate: Array) -> Array:
+        """The log with its hours marked, and with those that have only a mark."""
+        off = off & (ts >= FIRST_STAMP) & (ts <= LAST_STAMP)
+        self._off.grow(int(rows[off].max(initial=-1)) + 1)
+        bare = np.empty(2 * np.count_nonzero(off), EVENT)
+        count = mark_hours(self._job, self._cells["cell"], self._off["off"], (rows, ts, off, fate), log, bare)
+        log = np.concatenate([log, bare[:count]], dtype=EVENT)
+        return log[_stable_order(log["source"].astype(np.int64))]
 
     def _run(self, columns: tuple[NDArray[Any], ...], is_all: bool) -> NDArray[Any]:
         """A compiled loop stops whenever it needs more room, and goes on once it has it."""
