@@ -22,12 +22,12 @@ def command(
     from contextlib import closing
 
     from streamfesn.daemon.alert_history import entry
-    from streamfesn.daemon.store.alerts import FIRING, RESOLVED, AlertHistory, Search
+    from streamfesn.daemon.store.alerts import FIRING, RESOLVED, AlertHistory, AlertSearch
     from streamfesn.daemon.store.ledger import Ledger
     from streamfesn.errors import StoreError
     from streamfesn.wire.times import moment
 
-    search, ended_since = Search(stream, cell, group), moment(since, time.time())
+    search, ended_since = AlertSearch(stream, cell, group), moment(since, time.time())
     with closing(Ledger(state_folder(config, state_dir), read_only=True)) as ledger:
         if ledger.format == 1:
             raise StoreError("this state is of release 0.1.0; start the daemon once to upgrade it")

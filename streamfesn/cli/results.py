@@ -31,7 +31,7 @@ def command(
 
     from streamfesn.daemon.config import load_settings
     from streamfesn.daemon.store.ledger import Ledger
-    from streamfesn.daemon.store.records import Record, Records, Search
+    from streamfesn.daemon.store.records import Record, Records, RecordSearch
     from streamfesn.files.csv_out import write_csv
     from streamfesn.wire.times import moment
     from streamfesn.wire.topics import DEFAULT_STREAM
@@ -53,7 +53,7 @@ def command(
         if ledger.format == 1:
             raise InputError("the state is of a release that kept no records; start the daemon on it once")
         records = Records(ledger)
-        if not list(records.find(Search(circuit), limit=1)):
+        if not list(records.find(RecordSearch(circuit), limit=1)):
             raise InputError(f"there is no record of a circuit {circuit!r}")
-        found = records.find(Search(circuit, id, since=start, passed=False if failed else None))
+        found = records.find(RecordSearch(circuit, id, since=start, passed=False if failed else None))
         write_csv(sys.stdout, [*_COLUMNS, *["capture"] * samples], map(row, found))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamfesn.daemon.sink import Applied
-from streamfesn.daemon.store.alerts import FIRING, AlertHistory, Kept, Published, Search
+from streamfesn.daemon.store.alerts import FIRING, AlertHistory, AlertSearch, Kept, Published
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.batch import Command, Tick
 from streamfesn.engine.engine import Engine
@@ -29,7 +29,7 @@ class AlertSink:
 def reconcile(ledger: Ledger, engine: Engine, now: float) -> None:
     """Have the history fire what the engine does, as after an upgrade, a salvage or a stream's removal."""
     history = AlertHistory(ledger)
-    kept = {_key(kept.stream, kept.firing.alert) for kept in history.find(FIRING, Search())}
+    kept = {_key(kept.stream, kept.firing.alert) for kept in history.find(FIRING, AlertSearch())}
     firing = {_key(change.stream, change.alert): change for change in engine.firing_alerts()}
     changes = [change for key, change in firing.items() if key not in kept]
     for stream, cell, kind in kept - firing.keys():

@@ -19,7 +19,7 @@ class Loss(NamedTuple):
     reason: str | None = None
 
 
-class Run(Struct):
+class Streak(Struct):
     """Losses of one kind, each within a day of the one before."""
 
     total: int = 0
@@ -32,7 +32,7 @@ class Troubles(Struct):
     """It is kept in the ledger, so that a restart hides nothing."""
 
     lasting: dict[str, float] = {}  # since when, by text
-    runs: dict[str, Run] = {}  # likewise by text
+    streaks: dict[str, Streak] = {}  # likewise by text
     reasons: dict[str, str] = {}  # of the last rejection of each kind
 
     def note(self, events: Iterable[Event]) -> None:
@@ -40,8 +40,8 @@ class Troubles(Struct):
 
     def start(self, health: Health, engine: Engine) -> None:
         """Losses from before any were timed, as in an upgraded state, are of no known time."""
-        if not self.runs:
-            self.runs = {loss.text: Run(loss.total) for loss in self._losses(health, engine)}
+        if not self.streaks:
+            self.streaks = {loss.text: Streak(loss.total) for loss in self._losses(health, engine)}
 
     def review(self, health: Health, warnings: list[str], engine: Engine, now: float) -> list[Trouble]:
         """Its problems, then silent feeds and the other `warnings`, then losses."""
@@ -54,14 +54,14 @@ class Troubles(Struct):
         ]
         found += [Trouble(text, self.lasting[text]) for text in warnings]
         for text, total, reason in self._losses(health, engine):
-            run = self.runs.setdefault(text, Run())
-            if total > run.total:
-                if now - run.last > _NAMED_FOR:
-                    run.count, run.since = 0, now
-                run.count, run.last = run.count + total - run.total, now
-            run.total = total
-            if now - run.last <= _NAMED_FOR:
-                found.append(Trouble(text, run.since, count=run.count, last=run.last, reason=reason))
+            streak = self.streaks.setdefault(text, Streak())
+            if total > streak.total:
+                if now - streak.last > _NAMED_FOR:
+                    streak.count, streak.since = 0, now
+                streak.count, streak.last = streak.count + total - streak.total, now
+            streak.total = total
+            if now - streak.last <= _NAMED_FOR:
+                found.append(Trouble(text, streak.since, count=streak.count, last=streak.last, reason=reason))
         return found
 
     def _losses(self, health: Health, engine: Engine) -> Iterator[Loss]:

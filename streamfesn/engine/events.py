@@ -38,7 +38,7 @@ class Judged(Struct):
     source: int  # index of the message that held the response
 
 
-class Labelled(Struct):
+class LabelAnswered(Struct):
     circuit: str
     id: str
     outcome: Outcome
@@ -62,7 +62,7 @@ Event: TypeAlias = (
     | ForecastsChanged
     | ForecastsCleared
     | Judged
-    | Labelled
+    | LabelAnswered
     | BoardChanged
     | Rejection
     | CommandRefused

@@ -11,7 +11,7 @@ from streamfesn.circuits.records import Board
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.circuits.station import Station, Submission
 from streamfesn.engine.batch import Batch, Command, Input
-from streamfesn.engine.events import BoardChanged, Event, Judged, Labelled
+from streamfesn.engine.events import BoardChanged, Event, Judged, LabelAnswered
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.errors import InputError, StoreError
 from streamfesn.state.archive import State
@@ -130,7 +130,7 @@ class Stations(Mapping[str, Station]):
         else:
             outcome = wait(board, item.label, at)
             trouble = f"there is no circuit {item.circuit!r}; the label waits, in case its response comes"
-        told = Labelled(item.circuit, item.id, outcome, item.source)
+        told = LabelAnswered(item.circuit, item.id, outcome, item.source)
         return [told, Rejection(item.source, "label", trouble, None, 0, item.id)] if trouble else [told]
 
     def _import(self, circuit: str, model: bytes) -> None:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from streamfesn.errors import InputError
 from streamfesn.files.headings import CELL, Heading
-from streamfesn.files.small_table import Row, Wanted, read_small_table
+from streamfesn.files.small_table import Row, WantedColumn, read_small_table
 from streamfesn.wire.limits import MAX_VALUE
 
 _CAPACITY = Heading(r"capacity", r".*(capacity|limit|threshold|容量).*|max(imum)?|value")
-_COLUMNS = {"cell": Wanted(CELL), "capacity": Wanted(_CAPACITY, numeric=True)}
+_COLUMNS = {"cell": WantedColumn(CELL), "capacity": WantedColumn(_CAPACITY, numeric=True)}
 
 
 def read_capacities(path: Path) -> dict[str, float]:

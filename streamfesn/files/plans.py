@@ -8,20 +8,22 @@ from zoneinfo import ZoneInfo
 
 from streamfesn.errors import InputError
 from streamfesn.files.headings import CELL, SITE, Heading
-from streamfesn.files.small_table import Row, Wanted, read_small_table
+from streamfesn.files.small_table import Row, WantedColumn, read_small_table
 from streamfesn.traffic.plan import EVERY_CELL, PERIODS, Plan, Window
 
 _GROUP_COLUMNS = {
-    "cell": Wanted(CELL),
-    "group": Wanted(Heading(r"group(name|id)?", r"(region|cluster|area|pair)(name|id)?", *SITE.patterns)),
+    "cell": WantedColumn(CELL),
+    "group": WantedColumn(
+        Heading(r"group(name|id)?", r"(region|cluster|area|pair)(name|id)?", *SITE.patterns)
+    ),
 }
 _WINDOW_COLUMNS = {
-    "cell": Wanted(Heading(*CELL.patterns, r"group(name)?|name")),
-    "start": Wanted(Heading(r"(start|begin|from)(time|date|ts)?")),
-    "end": Wanted(Heading(r"(end|stop|until|to)(time|date|ts)?")),
-    "kind": Wanted(Heading(r"kind|type")),
-    "factor": Wanted(Heading(r"factor|multiplier"), numeric=True, optional=True),
-    "repeat": Wanted(Heading(r"repeats?|recurrence"), optional=True),
+    "cell": WantedColumn(Heading(*CELL.patterns, r"group(name)?|name")),
+    "start": WantedColumn(Heading(r"(start|begin|from)(time|date|ts)?")),
+    "end": WantedColumn(Heading(r"(end|stop|until|to)(time|date|ts)?")),
+    "kind": WantedColumn(Heading(r"kind|type")),
+    "factor": WantedColumn(Heading(r"factor|multiplier"), numeric=True, optional=True),
+    "repeat": WantedColumn(Heading(r"repeats?|recurrence"), optional=True),
 }
 _CLOCK = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(:00)?")
 _LONG_AGO = 946_857_600  # 2000-01-03: a daily window with clock times alone has always held

@@ -20,7 +20,7 @@ _Entry = TypeVar("_Entry")
 _TITLE_ROWS = 20
 
 
-class Wanted(NamedTuple):
+class WantedColumn(NamedTuple):
     """A column to read."""
 
     heading: Heading
@@ -52,7 +52,7 @@ class Row:
 
 
 def read_small_table(
-    path: Path, columns: Mapping[str, Wanted], read: Callable[[Row], _Entry]
+    path: Path, columns: Mapping[str, WantedColumn], read: Callable[[Row], _Entry]
 ) -> list[_Entry]:
     """What `read` makes of each row. An InputError of its own is given the file's name and the line."""
     place = ""
@@ -68,7 +68,7 @@ def read_small_table(
         raise InputError(f"{path}: {place}{getattr(error, 'strerror', error)}") from None
 
 
-def _rows(lines: list[str], columns: Mapping[str, Wanted]) -> list[tuple[int, Row]]:
+def _rows(lines: list[str], columns: Mapping[str, WantedColumn]) -> list[tuple[int, Row]]:
     lines = ["" if line.lstrip().startswith(("#", "```")) else line for line in lines]
     separator = separator_of(lines[:100])
     rows = [(line, list(map(fields.tidy, row))) for line, row in split_rows(lines, separator, 1)]
@@ -91,7 +91,7 @@ def _rows(lines: list[str], columns: Mapping[str, Wanted]) -> list[tuple[int, Ro
     return [(line, Row(texts, mark or (None if separator == ";" else "point"))) for line, texts in table]
 
 
-def _layout(head: list[list[str]], columns: Mapping[str, Wanted]) -> tuple[dict[str, int], int, int]:
+def _layout(head: list[list[str]], columns: Mapping[str, WantedColumn]) -> tuple[dict[str, int], int, int]:
     """The place of each column that is there, the table's width, and its first row."""
     needed = [name for name, wanted in columns.items() if not wanted.optional]
     full = [n for n, row in enumerate(head) if sum(map(bool, row)) > 1 and not row[0].endswith(":")]
@@ -124,7 +124,7 @@ def _layout(head: list[list[str]], columns: Mapping[str, Wanted]) -> tuple[dict[
     return places | dict(zip(lacking, unnamed, strict=False)), len(first), header + 1 + bool(below and units)
 
 
-def _places(names: list[str], columns: Mapping[str, Wanted]) -> dict[str, int]:
+def _places(names: list[str], columns: Mapping[str, WantedColumn]) -> dict[str, int]:
     places: dict[str, int] = {}
     for name, wanted in columns.items():
         if free := [n for n in wanted.heading.among(names) if n not in places.values()]:
@@ -136,7 +136,7 @@ def _lacks_digits(row: list[str]) -> bool:
     return not any(character.isdigit() for character in "".join(row))
 
 
-def _is_unknown_header(row: list[str], columns: Mapping[str, Wanted]) -> bool:
+def _is_unknown_header(row: list[str], columns: Mapping[str, WantedColumn]) -> bool:
     """Whether it has words where a number belongs, and no digit at all."""
     numeric = any(wanted.numeric and not wanted.optional for wanted in columns.values())
     return numeric and _lacks_digits(row)

@@ -24,7 +24,7 @@ from streamfesn.traffic.history import (
     typical_value,
 )
 from streamfesn.traffic.plan import Plan
-from streamfesn.traffic.windows import Schedule, factor_at, reason_at
+from streamfesn.traffic.windows import Timetable, factor_at, reason_at
 
 _ANNOUNCED = 0.1  # of a group's traffic: if members with more are in a window, the group's hour is too
 _GUESSED = 0.25  # if members with more lack a reading, the hour can show no anomaly
@@ -103,10 +103,10 @@ class Groups:
         """Note that these cells' hours have come or changed."""
         _touch(self.roster, progress, self._history.table["book"], rows, hours)
 
-    def make(self, progress: Array, schedule: Schedule) -> tuple[Array, bool]:
+    def make(self, progress: Array, timetable: Timetable) -> tuple[Array, bool]:
         """A slice of the groups' HOURs that are due, and whether more are. A value of NaN voids its hour."""
         kept, watermark = self._history.arrays, self._history.mark["hour"].item()
-        count, more = _make(self.roster, progress, schedule, *kept, watermark, self._mean, self._hours)
+        count, more = _make(self.roster, progress, timetable, *kept, watermark, self._mean, self._hours)
         return self._hours[:count], more
 
 
@@ -137,7 +137,7 @@ def _touch(roster: Roster, progress: Array, books: Array, rows: Array, hours: Ar
 def _make(
     roster: Roster,
     progress: Array,
-    schedule: Schedule,
+    timetable: Timetable,
     rings: Array,
     origins: Array,
     books: Array,
@@ -175,7 +175,7 @@ def _make(
         for hour in range(max(first, due - KEPT_HOURS + 1, 1), due + 1):
             made = hours[count]
             made.row, made.ts = own, 3600 * hour + newest % 3600
-            count += _combine(members, schedule, rings, origins, books, asides, mean, made)
+            count += _combine(members, timetable, rings, origins, books, asides, mean, made)
             made.doubtful |= hour <= group.changed + _SETTLING
             cost += len(members) + _HOUR_COST
         if due == group.stale_to:
@@ -201,7 +201,7 @@ def _any_has(members: Array, ts: int, rings: Array, origins: Array, books: Array
 @step
 def _combine(
     members: Array,
-    schedule: Schedule,
+    timetable: Timetable,
     rings: Array,
     origins: Array,
     books: Array,
@@ -226,7 +226,7 @@ def _combine(
             if hidden_reason(books[row], asides, origin, hour):
                 announced += value
                 aside += asides[books[row].aside - 1].values[hour % KEPT_HOURS] - value
-            elif reason_at(schedule, row, made.ts):
+            elif reason_at(timetable, row, made.ts):
                 announced += value
             else:
                 guessed += value
@@ -240,7 +240,7 @@ def _combine(
 @kernel
 def scale_for_events(
     roster: Roster,
-    schedule: Schedule,
+    timetable: Timetable,
     factors: Array,
     levels: Array,
     fresh: Array,
@@ -254,12 +254,12 @@ def scale_for_events(
         for h in range(forecasts.shape[2]):
             ts = fresh[i].ts + 3600 * (h + 1)
             if number < 0:
-                factor = factor_at(schedule, row, ts, factors[row])
+                factor = factor_at(timetable, row, ts, factors[row])
             else:
                 more = total = 0.0
                 for member in roster.members[roster.bounds[number] : roster.bounds[number + 1]]:
                     if member >= 0:
-                        more += levels[member] * (factor_at(schedule, member, ts, factors[member]) - 1)
+                        more += levels[member] * (factor_at(timetable, member, ts, factors[member]) - 1)
                         total += levels[member]
                 factor = 1 + more / total if total > 0 else 1.0
             for band in range(3 if factor != 1 else 0):

@@ -159,8 +159,8 @@ class PlannedFleet(Fleet):
             windows.measure_events(*self._history.arrays, rows, self._cells["factor"])
 
     def _make_groups(self, with_forecasts: bool) -> Hours:
-        schedule = self._windows.schedule(np.array([self.watermark]))
-        made, self._groups_are_due = self._groups.make(self._cells["progress"], schedule)
+        timetable = self._windows.timetable(np.array([self.watermark]))
+        made, self._groups_are_due = self._groups.make(self._cells["progress"], timetable)
         if (void := np.isnan(made["value"])).any():
             self._history.erase(made["row"][void], made["ts"][void])
             made = made[~void]
@@ -186,11 +186,11 @@ class PlannedFleet(Fleet):
         cells["unreviewed"][rows] = False
         self._unreviewed -= len(rows)
         rows = rows[(self.origins[rows] >= 0) & ~self.is_group(rows)]
-        schedule = self._windows.schedule(self.origins[rows])
+        timetable = self._windows.timetable(self.origins[rows])
         covered, since = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
-        windows.covers_history(schedule, self.origins, rows, covered)
+        windows.covers_history(timetable, self.origins, rows, covered)
         history.make_room_aside(rows[covered])
-        windows.apply_to_history(schedule, *history.arrays, rows, since)
+        windows.apply_to_history(timetable, *history.arrays, rows, since)
         windows.measure_events(*history.arrays, rows, cells["factor"])
         history.postpone(rows, np.minimum(since, NEW_FORECAST))
         touched = self._groups.of(rows)
@@ -208,8 +208,8 @@ class PlannedFleet(Fleet):
     def _scale(self, fresh: Array, forecasts: Array) -> None:
         cells = self._cells["factor"], self._board.levels
         bounds = float(self.settings.minimum), float(self.settings.maximum or LARGEST)
-        schedule = self._windows.schedule(fresh["ts"])
-        groups.scale_for_events(self._groups.roster, schedule, *cells, fresh, *bounds, forecasts)
+        timetable = self._windows.timetable(fresh["ts"])
+        groups.scale_for_events(self._groups.roster, timetable, *cells, fresh, *bounds, forecasts)
 
     def _index(self, plan: Plan) -> None:
         self.plan = plan

@@ -26,7 +26,7 @@ _ENTRY = np.dtype(
 _PAGE = 2048  # hours whose offsets from UTC are worked out at a time
 
 
-class Schedule(NamedTuple):
+class Timetable(NamedTuple):
     """The windows, for kernels."""
 
     entries: Array  # those of every cell first, then each named cell's
@@ -66,7 +66,7 @@ class Windows:
         everywhere = mine[EVERY_CELL] != theirs[EVERY_CELL] or (self._repeats and self._zone != other._zone)
         return np.flatnonzero([everywhere or mine.get(name) != theirs.get(name) for name in names])
 
-    def schedule(self, ts: Array) -> Schedule:
+    def timetable(self, ts: Array) -> Timetable:
         """Good for the kept hours before these times, and the horizon after them."""
         if self._repeats:
             for page in {*np.unique(ts // 3600 // _PAGE).tolist()} - self._covered:
@@ -74,13 +74,13 @@ class Windows:
                 hours = range(page * _PAGE - KEPT_HOURS, (page + 1) * _PAGE + MAX_HORIZON + 1)
                 if hours.start >= 0 and hours.stop <= len(self._offsets):
                     self._offsets[hours.start : hours.stop] = [self._offset(3600 * h + 1800) for h in hours]
-        return Schedule(self._entries, self._spans[EVERY_CELL][1], self._rows["span"], self._offsets)
+        return Timetable(self._entries, self._spans[EVERY_CELL][1], self._rows["span"], self._offsets)
 
     def reasons(self, rows: Array, ts: Array) -> Array:
         """For each of these cells' hours, OFF, EVENT, both or 0."""
         found = np.zeros(len(rows), np.uint8)
         if self:
-            _find_reasons(self.schedule(ts), rows, ts, found)
+            _find_reasons(self.timetable(ts), rows, ts, found)
         return found
 
     def _offset(self, ts: int) -> int:
@@ -104,46 +104,46 @@ def _covers(entry: Record, offsets: Array, ts: int) -> bool:
 
 
 @step
-def reason_at(schedule: Schedule, row: int, ts: int) -> int:
+def reason_at(timetable: Timetable, row: int, ts: int) -> int:
     reason = 0
-    for first, stop in ((np.int64(0), schedule.shared), (schedule.spans[row, 0], schedule.spans[row, 1])):
+    for first, stop in ((np.int64(0), timetable.shared), (timetable.spans[row, 0], timetable.spans[row, 1])):
         for k in range(first, stop):
-            if _covers(schedule.entries[k], schedule.offsets, ts):
-                reason |= schedule.entries[k].reason
+            if _covers(timetable.entries[k], timetable.offsets, ts):
+                reason |= timetable.entries[k].reason
     return reason
 
 
 @step
-def factor_at(schedule: Schedule, row: int, ts: int, own: float) -> float:
+def factor_at(timetable: Timetable, row: int, ts: int, own: float) -> float:
     """The largest factor of the events that cover an hour; 1 if none does."""
     factor = 0.0
-    for first, stop in ((np.int64(0), schedule.shared), (schedule.spans[row, 0], schedule.spans[row, 1])):
+    for first, stop in ((np.int64(0), timetable.shared), (timetable.spans[row, 0], timetable.spans[row, 1])):
         for k in range(first, stop):
-            entry = schedule.entries[k]
-            if entry.reason == EVENT and _covers(entry, schedule.offsets, ts):
+            entry = timetable.entries[k]
+            if entry.reason == EVENT and _covers(entry, timetable.offsets, ts):
                 factor = max(factor, own if np.isnan(entry.factor) else entry.factor)
     return factor if factor > 0 else 1.0
 
 
 @kernel
-def _find_reasons(schedule: Schedule, rows: Array, ts: Array, found: Array) -> None:
+def _find_reasons(timetable: Timetable, rows: Array, ts: Array, found: Array) -> None:
     for i in range(len(rows)):
-        found[i] = reason_at(schedule, rows[i], ts[i])
+        found[i] = reason_at(timetable, rows[i], ts[i])
 
 
 @kernel
-def covers_history(schedule: Schedule, origins: Array, rows: Array, covered: Array) -> None:
+def covers_history(timetable: Timetable, origins: Array, rows: Array, covered: Array) -> None:
     """Mark the rows of which any kept hour lies in a window."""
     for i in range(len(rows)):
         for age in range(KEPT_HOURS):
-            if reason_at(schedule, rows[i], origins[rows[i]] - 3600 * age):
+            if reason_at(timetable, rows[i], origins[rows[i]] - 3600 * age):
                 covered[i] = True
                 break
 
 
 @kernel
 def apply_to_history(
-    schedule: Schedule, rings: Array, origins: Array, books: Array, asides: Array, rows: Array, since: Array
+    timetable: Timetable, rings: Array, origins: Array, books: Array, asides: Array, rows: Array, since: Array
 ) -> None:
     """Hide the kept hours that windows cover, and restore the others. `since` gets the first that moved."""
     for i in range(len(rows)):
@@ -157,7 +157,7 @@ def apply_to_history(
             was = aside.reasons[at]
             value = aside.values[at] if was else ring[at]
             if not np.isnan(value):
-                reason = aside.reasons[at] = was & MARKED | reason_at(schedule, row, ts)
+                reason = aside.reasons[at] = was & MARKED | reason_at(timetable, row, ts)
                 ring[at], aside.values[at] = np.nan if reason else value, value
                 if (reason > 0) != (was > 0):
                     since[i] = ts // 3600

@@ -13,7 +13,7 @@ from streamfesn.daemon.http import api
 from streamfesn.daemon.store import journal, records
 from streamfesn.daemon.store.folder import prepare
 from streamfesn.daemon.store.models import model_of
-from streamfesn.daemon.store.records import Records, Search
+from streamfesn.daemon.store.records import Records, RecordSearch
 from streamfesn.daemon.view import View
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.batch import Command
@@ -59,7 +59,7 @@ def worker(tmp_path):
 
 
 def recorded(worker, id=None, circuit="amp"):
-    return [record.test for record in Records(worker.ledger).find(Search(circuit, id))]
+    return [record.test for record in Records(worker.ledger).find(RecordSearch(circuit, id))]
 
 
 def published(worker, level):

@@ -5,7 +5,7 @@ import pytest
 
 from streamfesn.daemon.config import load_settings
 from streamfesn.daemon.store.backup import restore
-from streamfesn.daemon.store.records import Records, Search
+from streamfesn.daemon.store.records import Records, RecordSearch
 from streamfesn.daemon.worker import Worker
 from tests.fixtures.make_state import ARRIVAL, FIXTURES, board, hours, quarters
 from tests.support.worker import work
@@ -26,7 +26,7 @@ def test_a_state_of_each_released_format_opens_whole_and_goes_on(tmp_path, versi
 
         station = worker.engine.stations["amp"]
         assert (station.frozen, station.stats().examples) == (True, 41)
-        tests = [record.test for record in Records(worker.ledger).find(Search("amp"))]
+        tests = [record.test for record in Records(worker.ledger).find(RecordSearch("amp"))]
         assert (len(tests), sum(bool(test.example) for test in tests)) == (42, 41)
         assert (tests[-1].verdict.verdict, tests[-1].verdict.label) == ("known", "open")
         events = [message for _, message in worker.ledger.posted(0, 1000)]

@@ -2,13 +2,13 @@ import pytest
 
 from streamfesn.errors import InputError
 from streamfesn.files.headings import CELL, Heading
-from streamfesn.files.small_table import Wanted, read_small_table
+from streamfesn.files.small_table import WantedColumn, read_small_table
 from tests.support.files import saved
 
 COLUMNS = {
-    "cell": Wanted(CELL),
-    "group": Wanted(Heading("group")),
-    "factor": Wanted(Heading("factor"), numeric=True, optional=True),
+    "cell": WantedColumn(CELL),
+    "group": WantedColumn(Heading("group")),
+    "factor": WantedColumn(Heading("factor"), numeric=True, optional=True),
 }
 
 

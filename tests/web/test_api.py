@@ -41,7 +41,7 @@ def test_cells_can_be_filtered_by_their_alert(busy):
 
 @given(st.text("cC0123 .*", max_size=3), st.sampled_from(["congestion", "error", "name"]))
 def test_a_search_finds_just_the_names_that_hold_the_text(rig, text, order):
-    found = cells.search(Site().serve(rig).view, None, cells.Wanted(text=text, order=order), 100)
+    found = cells.search(Site().serve(rig).view, None, cells.CellSearch(text=text, order=order), 100)
     expected = [f"c{n}" for n in range(60) if text.strip().lower() in f"c{n}"]
     assert sorted(cell.cell for cell in found.cells) == sorted(expected)
 
@@ -57,7 +57,7 @@ def test_names_are_searched_while_the_engine_is_free(rig):
             held.append(view.worker.lock.locked())
             return str(self)
 
-    assert cells.search(view, None, cells.Wanted(text=Text("c5"), order="name"), 5).matches == 11
+    assert cells.search(view, None, cells.CellSearch(text=Text("c5"), order="name"), 5).matches == 11
     assert held == [False]
 
 

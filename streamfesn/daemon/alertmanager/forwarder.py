@@ -13,7 +13,7 @@ from streamfesn.daemon.alertmanager.client import Client, Interrupted, Undeliver
 from streamfesn.daemon.alertmanager.labels import postable
 from streamfesn.daemon.alertmanager.settings import AlertmanagerSettings
 from streamfesn.daemon.health import Forwarding
-from streamfesn.daemon.store.alerts import FIRING, RESOLVED, AlertHistory, Kept, Order, Search
+from streamfesn.daemon.store.alerts import FIRING, RESOLVED, AlertHistory, AlertSearch, Kept, Order
 from streamfesn.daemon.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,9 @@ class Forwarder:
             self._renew_at = time.monotonic() + _RENEW_EVERY
 
     def _send(self, history: AlertHistory, order: Order, after: int, last: int) -> None:
-        while some := [*history.find(order, Search(after=after, before=last + 1), _AT_ONCE, rising=True)]:
+        while some := [
+            *history.find(order, AlertSearch(after=after, before=last + 1), _AT_ONCE, rising=True)
+        ]:
             self._post(some)
             after = (some[-1].resolved or some[-1].firing).number
 

@@ -15,10 +15,10 @@ from streamfesn.daemon.store.alerts import (
     FIRING,
     RESOLVED,
     AlertHistory,
+    AlertSearch,
     Kept,
     Order,
     Published,
-    Search,
 )
 from streamfesn.daemon.view import View
 from streamfesn.errors import InputError
@@ -48,7 +48,7 @@ def alerts(view: View, query: dict[str, str]) -> dict[str, Any]:
     except msgspec.ValidationError as error:
         raise InputError(f"the query is wrong: {error}") from None
     since = moment(wanted.since, time.time()) if wanted.since else None
-    search = Search(wanted.stream, wanted.cell, wanted.group, wanted.kind, since, before=wanted.before)
+    search = AlertSearch(wanted.stream, wanted.cell, wanted.group, wanted.kind, since, before=wanted.before)
     orders = [FIRED, RESOLVED] if wanted.firing is None else [FIRING if wanted.firing else RESOLVED]
 
     def messages(order: Order) -> Iterator[tuple[int, Published, Kept]]:

@@ -8,9 +8,9 @@ import msgspec
 
 from streamfesn.circuits.samples import Trace
 from streamfesn.daemon.http.alerts import alerts
-from streamfesn.daemon.http.cells import CellDetail, Found, Only, Order, Wanted, describe, search
+from streamfesn.daemon.http.cells import CellDetail, CellSearch, Found, Only, Order, describe, search
 from streamfesn.daemon.http.records import Filters, page_of
-from streamfesn.daemon.store.records import Search
+from streamfesn.daemon.store.records import RecordSearch
 from streamfesn.daemon.view import View
 from streamfesn.engine.summary import Ranking, Summary
 from streamfesn.errors import InputError
@@ -42,7 +42,7 @@ def ranking(view: View, query: Query) -> Ranking:
 
 
 def cells(view: View, query: Query) -> Found:
-    wanted = Wanted(
+    wanted = CellSearch(
         text=query.get("q", ""),
         alert=_choice(query, "alert", Kind),
         only=_choice(query, "only", Only),
@@ -61,7 +61,7 @@ def circuit(view: View, query: Query) -> dict[str, Any]:
         good, frozen = station.settings.good, station.frozen
         detail = {"stats": station.stats(), "good": good, "frozen": frozen}
     with view.records() as kept:
-        found = kept.find(Search(query["circuit"]), newest_first=True, limit=_RECENT_VERDICTS)
+        found = kept.find(RecordSearch(query["circuit"]), newest_first=True, limit=_RECENT_VERDICTS)
         return detail | {"recent": [verdict_fields(record.test.verdict) for record in found]}
 
 
@@ -78,7 +78,9 @@ def trace(view: View, query: Query) -> Trace:
 
     def of(id: str) -> Trace | None:
         with view.records() as kept:
-            found = list(kept.find(Search(filters.circuit, id, filters.test), newest_first=True, limit=1))
+            found = list(
+                kept.find(RecordSearch(filters.circuit, id, filters.test), newest_first=True, limit=1)
+            )
             tests = [kept.with_samples(record) for record in found]
         with view.engine() as engine:
             station = engine.stations.get(filters.circuit)

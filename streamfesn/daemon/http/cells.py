@@ -54,7 +54,7 @@ class CellDetail(Cell):
     past: dict[str, Any]  # the forecasts of the kept hours, made again
 
 
-class Wanted(Struct, frozen=True, kw_only=True):
+class CellSearch(Struct, frozen=True, kw_only=True):
     text: str = ""  # in the name
     alert: Kind | None = None
     only: Only | None = None
@@ -88,7 +88,7 @@ def describe(view: View, stream_name: str | None, name: str) -> CellDetail | Non
     )
 
 
-def search(view: View, stream_name: str | None, wanted: Wanted, count: int) -> Found:
+def search(view: View, stream_name: str | None, wanted: CellSearch, count: int) -> Found:
     """The first cells that are `wanted`, led by the very name. Messages go on between the steps."""
     with view.engine() as engine:
         stream = engine.stream(stream_name)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from streamfesn.circuits.diagnoser import VerdictName
-from streamfesn.daemon.store.records import Records, Search
+from streamfesn.daemon.store.records import Records, RecordSearch
 from streamfesn.errors import InputError
 from streamfesn.wire.times import moment
 from streamfesn.wire.verdicts import record_fields
@@ -40,9 +40,9 @@ class Filters(Struct):
             raise InputError("test and before must be numbers that a record has")
         return filters
 
-    def search(self, good: str) -> Search:
+    def search(self, good: str) -> RecordSearch:
         since, until = (moment(text, time.time()) if text else None for text in (self.since, self.until))
-        return Search(
+        return RecordSearch(
             *(self.circuit, self.id, self.test, self.q, since, until),
             passed=None if self.only is None else self.only in ("passed", "escapes"),
             verdict=self.verdict,
@@ -53,7 +53,7 @@ class Filters(Struct):
         )
 
 
-def page_of(records: Records, search: Search, count: int) -> dict[str, Any]:
+def page_of(records: Records, search: RecordSearch, count: int) -> dict[str, Any]:
     """Newest first. `next` is the `before` of the following page."""
     found = list(records.find(search, newest_first=True, limit=count + 1))
     rows = [record_fields(each.test) | {"has_samples": records.has_samples(each)} for each in found[:count]]

@@ -8,7 +8,7 @@ import msgspec
 from streamfesn.daemon.sink import Applied
 from streamfesn.daemon.store.ledger import Ledger, Publication
 from streamfesn.engine.engine import StandingForecasts
-from streamfesn.engine.events import AlertChanged, ForecastsCleared, Judged, Labelled
+from streamfesn.engine.events import AlertChanged, ForecastsCleared, Judged, LabelAnswered
 from streamfesn.wire.alerts import alert_fields
 from streamfesn.wire.decode import Rejection
 from streamfesn.wire.forecast_json import as_batch, forecast_payloads
@@ -38,7 +38,7 @@ class MqttSink:
 
     def publications(self, applied: Applied) -> Iterator[Publication]:
         topics = self._topics
-        answered = {event.source for event in applied.events if isinstance(event, Judged | Labelled)}
+        answered = {event.source for event in applied.events if isinstance(event, Judged | LabelAnswered)}
         for event in applied.events:
             match event:
                 case AlertChanged(stream, alert):
@@ -49,7 +49,7 @@ class MqttSink:
                     yield from _answers(
                         applied.messages[source], verdict_fields(verdict), topics.fault(circuit)
                     )
-                case Labelled(_, id, outcome, source):
+                case LabelAnswered(_, id, outcome, source):
                     yield from _answers(applied.messages[source], {"id": id, "outcome": outcome})
                 case Rejection():
                     message = applied.messages[event.source]

@@ -34,7 +34,7 @@ class Kept(NamedTuple):
     resolved: Published | None
 
 
-class Search(NamedTuple):
+class AlertSearch(NamedTuple):
     """All that is given must hold."""
 
     stream: str | None = None
@@ -58,7 +58,7 @@ FIRED = Order("1", "opening", "fired_at")
 FIRING = Order("closing IS NULL", "opening", "fired_at")
 RESOLVED = Order("closing > 0", "closing", "resolved_at")
 
-_CONDITIONS = (  # one for each field of a Search
+_CONDITIONS = (  # one for each field of a AlertSearch
     *("stream = ?", "cell = ?", "EXISTS (SELECT 1 FROM json_each(in_groups) WHERE value = ?)", "kind = ?"),
     *("{at} >= ?", "{number} > ?", "{number} < ?"),
 )
@@ -77,7 +77,9 @@ class AlertHistory:
         numbers = self._ledger.get("alert_messages"), *self._ledger.execute(query).fetchone()
         return max(number or 0 for number in numbers)
 
-    def find(self, order: Order, search: Search, limit: int = -1, *, rising: bool = False) -> Iterator[Kept]:
+    def find(
+        self, order: Order, search: AlertSearch, limit: int = -1, *, rising: bool = False
+    ) -> Iterator[Kept]:
         where, values = _where(order, search)
         clauses = f"{where} ORDER BY {order.number} {'ASC' if rising else 'DESC'} LIMIT ?"
         for row in self._ledger.select(ALERTS, clauses, *values, limit):
@@ -86,7 +88,7 @@ class AlertHistory:
             start = Published(opening, fired_at, _decode(firing))
             yield Kept(stream, _decode_names(groups), bool(has_start), start, end)
 
-    def count(self, order: Order, search: Search) -> int:
+    def count(self, order: Order, search: AlertSearch) -> int:
         where, values = _where(order, search)
         return int(self._ledger.execute(f"SELECT count(*) FROM alerts {where}", *values).fetchone()[0])
 
@@ -118,6 +120,6 @@ class AlertHistory:
             self._ledger.put("alerts_expired", now)
 
 
-def _where(order: Order, search: Search) -> tuple[str, list[object]]:
+def _where(order: Order, search: AlertSearch) -> tuple[str, list[object]]:
     given = {sql: value for sql, value in zip(_CONDITIONS, search, strict=True) if value is not None}
     return f"WHERE {' AND '.join([order.condition, *given]).format(**order._asdict())}", [*given.values()]

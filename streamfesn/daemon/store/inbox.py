@@ -18,7 +18,7 @@ class Cursor(NamedTuple):
     messages: int = 0  # read of the next one
 
 
-class Entry(NamedTuple):
+class InboxEntry(NamedTuple):
     id: int
     is_command: bool
     body: bytes  # in MessagePack: a list of Messages, or a Command
@@ -34,9 +34,9 @@ class Inbox(Database):
             row = (messages, self._stored(body))
             return self._db.execute("INSERT INTO inbox (messages, body) VALUES (?, ?)", row).lastrowid or 0
 
-    def after(self, entry: int) -> Entry | None:
+    def after(self, entry: int) -> InboxEntry | None:
         rows = list(self.select(INBOX, "WHERE id > ? ORDER BY id LIMIT 1", entry))
-        return next((Entry(id_, messages == 0, body) for id_, messages, body in rows), None)
+        return next((InboxEntry(id_, messages == 0, body) for id_, messages, body in rows), None)
 
     def backlog(self, cursor: Cursor) -> int:
         query = "SELECT total(messages) FROM inbox WHERE id > ?"

@@ -50,7 +50,7 @@ class Record(NamedTuple):
     test: Test
 
 
-class Search(NamedTuple):
+class RecordSearch(NamedTuple):
     """Which of a circuit's records are wanted. All that is given must hold."""
 
     circuit: str
@@ -77,7 +77,7 @@ class Records:
     def __init__(self, ledger: Database) -> None:
         self._ledger = ledger
 
-    def find(self, search: Search, *, newest_first: bool = False, limit: int = -1) -> Iterator[Record]:
+    def find(self, search: RecordSearch, *, newest_first: bool = False, limit: int = -1) -> Iterator[Record]:
         given = [(sql, value) for sql, value in zip(_CONDITIONS, search, strict=True) if value is not None]
         order = f"{'id' if search.id is None else 'test'} {'DESC' if newest_first else 'ASC'}"
         clauses = f"WHERE {' AND '.join(sql for sql, _ in given)} ORDER BY {order} LIMIT ?"

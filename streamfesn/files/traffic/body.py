@@ -15,7 +15,7 @@ from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
 from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.number_columns import parse_numbers
-from streamfesn.files.traffic.columns import Layout
+from streamfesn.files.traffic.columns import TrafficLayout
 from streamfesn.files.traffic.measure import Measure, measure_of
 from streamfesn.files.traffic.scan import Scan, Scanner
 from streamfesn.files.traffic.stamps import instants, minutes_in, parse_stamps
@@ -52,7 +52,7 @@ class Body(Struct):
     kind: str
     separator: str | None
     sheet: str | None
-    layout: Layout
+    layout: TrafficLayout
     measure: Measure
     cells: list[tuple[str, str]]  # site (or "") and name, by the numbers in `raw.cell`
     raw: Raw
@@ -62,7 +62,7 @@ class Body(Struct):
 
 
 def read_body(
-    name: str, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, series: str
+    name: str, grid: Grid, layout: TrafficLayout, options: FileOptions, habits: Habits, series: str
 ) -> Body:
     """`series` names the cell of a table that has only times and values."""
     scan, skips = Scanner(grid, layout).scan(), Skips()
@@ -130,7 +130,7 @@ def read_body(
     return Body(name, grid.kind, grid.separator, grid.sheet, layout, measure, cells, raw, capacities, skips)
 
 
-def _read_stamps(scan: Scan, layout: Layout, options: FileOptions, habits: Habits) -> pl.DataFrame:
+def _read_stamps(scan: Scan, layout: TrafficLayout, options: FileOptions, habits: Habits) -> pl.DataFrame:
     """For each distinct time: `ts`, `fold`, `minutes`, `ends`, and the `fault` that makes it useless."""
     parts = [scan.stamps[str(n)] for n in layout.time]
     clock, order = parse_stamps(parts, options.time_format, habits.order)
@@ -177,7 +177,7 @@ def _minutes_to_end(
 
 
 def _read_cells(
-    scan: Scan, layout: Layout, series: str
+    scan: Scan, layout: TrafficLayout, series: str
 ) -> tuple[list[tuple[str, str]], list[str | None], str]:
     """Each distinct cell; why its rows are left out ("" if they are another counter's); and the counter."""
 
@@ -214,7 +214,7 @@ def _fault_of(name: tuple[str, ...]) -> str | None:
 
 
 def _settle_values(
-    scan: Scan, grid: Grid, layout: Layout, options: FileOptions, habits: Habits, skips: Skips
+    scan: Scan, grid: Grid, layout: TrafficLayout, options: FileOptions, habits: Habits, skips: Skips
 ) -> Unit:
     def where(flags: NDArray[np.bool_]) -> str:
         row, column = np.unravel_index(flags.argmax(), flags.shape)

@@ -12,7 +12,7 @@ from streamfesn.files.numbers import Form, spelling_of
 _SAMPLED_FIELDS, _SAMPLED_ROWS = 4_000, 6  # the more of the two is enough to tell what a column holds
 
 
-class Layout(Struct):
+class TrafficLayout(Struct):
     """Columns are given by position."""
 
     names: list[str]

@@ -10,7 +10,7 @@ from streamfesn.errors import InputError
 from streamfesn.files.fields import listed
 from streamfesn.files.sources.archives import Source
 from streamfesn.files.sources.grids import Grid, records_grid
-from streamfesn.files.traffic.columns import Layout
+from streamfesn.files.traffic.columns import TrafficLayout
 
 MAX_DEPTH = 32  # counter files have 6 levels
 _COLUMNS = ("cell", "time", "period", "value", "class")
@@ -62,7 +62,7 @@ class Counters:
         if len(self._rows) == _ROWS_AT_ONCE:
             self._flush()
 
-    def table(self) -> tuple[Grid, Layout]:
+    def table(self) -> tuple[Grid, TrafficLayout]:
         self._flush()
         if not any(map(len, self._frames)):
             if self.wanted and self.names:
@@ -78,7 +78,7 @@ class Counters:
 
         names = ["measured object", "time", "period", self.wanted or next(iter(self.names))]
         stamp = "end" if self.marks_end else None
-        layout = Layout(
+        layout = TrafficLayout(
             names, 1, [1], [3], [0], period=2, stamp=stamp, wanted=self.wanted, headings=names[3:]
         )
         return records_grid("xml", frames), layout

@@ -11,7 +11,7 @@ from streamfesn.files import fields, headings
 from streamfesn.files.fields import pick
 from streamfesn.files.options import FileOptions
 from streamfesn.files.sources.grids import Grid
-from streamfesn.files.traffic.columns import Columns, Layout
+from streamfesn.files.traffic.columns import Columns, TrafficLayout
 from streamfesn.files.traffic.header import find_header
 from streamfesn.files.traffic.time_columns import find_period, find_time
 
@@ -19,7 +19,7 @@ _MERGED_SHARE = 0.4  # of a column: with fewer blanks than this, they are gaps
 _DIVIDERS_TRIED = 40  # of a table's unused columns, the first: its codes stand before its counters
 
 
-def find_layout(grid: Grid, options: FileOptions) -> Layout:
+def find_layout(grid: Grid, options: FileOptions) -> TrafficLayout:
     header, body = (0, 1) if grid.named else find_header(grid.head)
     names = [str(n + 1) for n in range(len(grid.head[0]))] if header is None else grid.head[header]
     rows = [row for row in grid.head[body:] if any(row) and row != names and not fields.is_total(row[0])]
@@ -29,7 +29,7 @@ def find_layout(grid: Grid, options: FileOptions) -> Layout:
     columns = Columns(names, [row for row in rows if sum(map(bool, row)) > 1 or fullest == 1])
     columns.take([n for n, name in enumerate(names) if not name and n and columns.blank[n]])
     options = _as_the_stream_names(options, names)
-    layout = Layout(names, body, [], [], columns.given("--cell", options.cell) if options.cell else [])
+    layout = TrafficLayout(names, body, [], [], columns.given("--cell", options.cell) if options.cell else [])
     layout.counter = next((n for n in columns.named(headings.COUNTER) if not columns.numeric(n)), None)
     layout.wanted = options.value
     if layout.counter is not None:
@@ -76,7 +76,9 @@ def _counter_of(field: str | None, counters: Collection[str]) -> str | None:
     return field if field is None or field in counters else field.rpartition(".")[2]
 
 
-def _find_headings(columns: Columns, layout: Layout, head: list[list[str]], header: int | None) -> None:
+def _find_headings(
+    columns: Columns, layout: TrafficLayout, head: list[list[str]], header: int | None
+) -> None:
     """A unit may stand below a name, or in a column of its own where the table has only one counter."""
     below = [] if header is None else head[header + 1 : layout.body]
     units = [
@@ -91,7 +93,7 @@ def _find_headings(columns: Columns, layout: Layout, head: list[list[str]], head
     layout.titles = [" ".join(row) for row in head[: header or 0] if any(row)]
 
 
-def _dividers(columns: Columns, layout: Layout) -> list[int]:
+def _dividers(columns: Columns, layout: TrafficLayout) -> list[int]:
     """The unused columns of a few codes, such as a country's, that differ wherever cell and time do not."""
     keys = [n for n in (*layout.cell, layout.site, layout.counter, *layout.time) if n is not None]
     if layout.carried or (times := columns.distinct(keys)) == len(columns.rows):
@@ -106,7 +108,7 @@ def _dividers(columns: Columns, layout: Layout) -> list[int]:
     return found
 
 
-def _find_cell(columns: Columns, layout: Layout, tags: list[int]) -> None:
+def _find_cell(columns: Columns, layout: TrafficLayout, tags: list[int]) -> None:
     def names_things(column: int) -> bool:
         """Unlike the readings of a cell that happens to be called Station."""
         times, rows = columns.distinct(layout.time), len(columns.rows)
@@ -141,7 +143,7 @@ def _find_cell(columns: Columns, layout: Layout, tags: list[int]) -> None:
     layout.cell = columns.take(best[:1])
 
 
-def _merged_columns(rows: list[list[str]], layout: Layout) -> list[int]:
+def _merged_columns(rows: list[list[str]], layout: TrafficLayout) -> list[int]:
     """The columns of cells and times that give a name only where it changes, as merged cells do."""
     keys = [n for n in (*layout.cell, layout.site, *layout.time, layout.counter) if n is not None]
     filled: list[list[str]] = []
@@ -167,7 +169,7 @@ def _sound_like_counters(columns: Columns, numbers: list[int]) -> bool:
     return len(set(words)) > 1 and 8 * sum(map(bool, words)) >= len(words)
 
 
-def _find_values(columns: Columns, layout: Layout, options: FileOptions) -> None:
+def _find_values(columns: Columns, layout: TrafficLayout, options: FileOptions) -> None:
     names = columns.names
     numbers = [n for n in columns.free if columns.numeric(n) and not headings.CAPACITY(names[n])]
     numbers = numbers or [n for n in columns.free if columns.numeric(n)]

@@ -11,7 +11,7 @@ from streamfesn.errors import InputError
 from streamfesn.files import fields
 from streamfesn.files.skips import Skips
 from streamfesn.files.traffic.body import Body, Raw
-from streamfesn.files.traffic.columns import Layout
+from streamfesn.files.traffic.columns import TrafficLayout
 
 _CLASH_SHARE = 0.4  # of a cell's readings: so many second values are another series, not corrections
 
@@ -120,7 +120,7 @@ def refuse_mixed_series(bodies: Sequence[Body], cell: NDArray[np.int32], repeats
             raise InputError(f"{body.name}: {rivals.sum():,} readings have another's cell and time; {fix}")
 
 
-def _telling_apart(layout: Layout) -> str:
+def _telling_apart(layout: TrafficLayout) -> str:
     spare = layout.dividers or layout.spare + ([] if layout.cell else layout.values)
     choices = ("column " if len(spare) == 1 else "one of ") + fields.listed(layout.names[n] for n in spare)
     if named := ",".join(layout.names[n] for n in layout.cell):

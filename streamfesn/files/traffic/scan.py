@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamfesn.errors import InputError
 from streamfesn.files.sources.grids import LINE, Grid, as_text
 from streamfesn.files.sources.number_columns import Numbers, parse_numbers
-from streamfesn.files.traffic.columns import Layout
+from streamfesn.files.traffic.columns import TrafficLayout
 
 _FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
 
@@ -80,7 +80,7 @@ class Scan(Struct):
 
 
 class Scanner:
-    def __init__(self, grid: Grid, layout: Layout) -> None:
+    def __init__(self, grid: Grid, layout: TrafficLayout) -> None:
         self._grid, self._layout = grid, layout
         keys = [n for n in (*layout.cell, layout.site, layout.counter, layout.capacity) if n is not None]
         times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]

@@ -5,11 +5,11 @@ import re
 from streamfesn.errors import InputError
 from streamfesn.files import fields, headings
 from streamfesn.files.options import FileOptions
-from streamfesn.files.traffic.columns import Columns, Layout
+from streamfesn.files.traffic.columns import Columns, TrafficLayout
 from streamfesn.files.traffic.stamps import minutes_in
 
 
-def find_time(columns: Columns, layout: Layout, options: FileOptions) -> None:
+def find_time(columns: Columns, layout: TrafficLayout, options: FileOptions) -> None:
     names = columns.names
     dated = [n for n in columns.free if columns.hold(n, fields.has_date)]
     dated = [n for n in dated if not headings.CELL(names[n]) or columns.hold(n, _shows_clock)]  # 1-2-10
@@ -120,7 +120,7 @@ def _is_zone(field: str) -> bool:
     return re.fullmatch(r"[A-Z]{3,5}|(UTC|GMT)?[+-](\d|1[0-4]|\d\d?:\d\d|\d{4}|0\d)", field) is not None
 
 
-def find_period(columns: Columns, layout: Layout, titles: list[list[str]]) -> None:
+def find_period(columns: Columns, layout: TrafficLayout, titles: list[list[str]]) -> None:
     found = [n for n in columns.named(headings.PERIOD) if columns.hold(n, minutes_in)]
     # Periods numbered through the day, or a counter called duration, are no length of a period.
     found = [n for n in found if len(columns.filled[n]) <= 3 and columns.hold(n, _is_usual_period)]

@@ -28,13 +28,13 @@ _BLAMED = re.compile(r"(?:Error on line|Netlist line no\.) (\d+)(?: or its subst
 _NOISE = re.compile(r'Simulation interrupted.*|Note: No "\.plot".*|ERROR: fatal error in ngspice.*')
 
 
-class Run(NamedTuple):
+class NgspiceOutput(NamedTuple):
     printed: str
     plots: list[dict[str, NDArray[np.float64]]]  # one for each KEEP: its vectors by name
     complaint: str
 
 
-def run(lines: Sequence[Line], commands: Sequence[str]) -> Run:
+def run(lines: Sequence[Line], commands: Sequence[str]) -> NgspiceOutput:
     program = shutil.which("ngspice")
     if program is None:
         raise InputError("ngspice is not installed; on Debian: apt install ngspice")
@@ -56,7 +56,9 @@ def run(lines: Sequence[Line], commands: Sequence[str]) -> Run:
             )
         except subprocess.TimeoutExpired:
             raise InputError(f"ngspice did not finish in {_TIMEOUT} seconds") from None
-        return Run(done.stdout, _plots((folder / "plots.raw").read_bytes()), _complaint(done.stderr, lines))
+        return NgspiceOutput(
+            done.stdout, _plots((folder / "plots.raw").read_bytes()), _complaint(done.stderr, lines)
+        )
 
 
 def _plots(raw: bytes) -> list[dict[str, NDArray[np.float64]]]:
