@@ -30,8 +30,8 @@ def command(
     from streamfesn.cli._backtest_output import print_scores
     from streamfesn.files.scored_files import ScoredFiles
     from streamfesn.files.traffic.reader import read_traffic
+    from streamfesn.sheets.settings import replay_of
     from streamfesn.traffic.backtest.run import Scored, backtest
-    from streamfesn.traffic.replay import Replay
     from streamfesn.web.cell_charts import CellCharts
     from streamfesn.web.reports import check_destination, write_backtest
 
@@ -44,9 +44,7 @@ def command(
         check_destination(report, [*files, forecasts, outlooks, flags.config])
 
     with progress_bar("Replaying") as on_progress:
-        readings = read_traffic(files, options)
-        stream.capacities.update(readings.capacities)
-        replay = Replay(readings, stream.forecast, stream.plan)
+        replay = replay_of(read_traffic(files, options), stream)
         charts = CellCharts(len(replay.names)) if report else None
         with closing(ScoredFiles(forecasts, outlooks, replay.names, stream.forecast)) as written:
 
