@@ -26,6 +26,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, fingerprint())
+        # Only the version is compared before the index is unpickled, and that may name classes that are gone.
+        self._cache_file._version += fingerprint()
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # on a full disk, the next start compiles again

@@ -15,6 +15,19 @@ from streamfesn.constant import FACTOR
 def scaled(x):
     return FACTOR * x
 """
+WITH_A_CLASS = """
+from streamfesn.compiled import kernel
+from streamfesn.constant import PAIR
+
+@kernel
+def first(pair):
+    return pair.x
+
+def scaled(_):
+    return first(PAIR)
+
+scaled.stats = first.stats
+"""
 REPORT = "from streamfesn.tiny import scaled; print(scaled(2), scaled.stats.cache_hits.total())"
 
 
@@ -45,6 +58,15 @@ def test_a_kernel_sees_another_files_changed_constant_though_the_cache_is_kept(p
     assert result_and_cache_hits(package, tmp_path / "cache") == ["6", "1"]
     (package / "constant.py").write_text("FACTOR = 5")
     assert result_and_cache_hits(package, tmp_path / "cache") == ["10", "0"]
+
+
+def test_a_kept_cache_that_names_a_class_which_is_gone_is_compiled_anew(package, tmp_path):
+    for name in ("Old", "New"):
+        (package / "constant.py").write_text(
+            f"from collections import namedtuple\n{name} = namedtuple('{name}', 'x')\nPAIR = {name}(3)"
+        )
+        (package / "tiny.py").write_text(WITH_A_CLASS)
+        assert result_and_cache_hits(package, tmp_path / "cache") == ["3", "0"]
 
 
 def test_a_kernel_compiles_and_runs_with_no_writable_cache(package):
