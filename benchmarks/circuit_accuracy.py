@@ -17,9 +17,8 @@ import numpy as np
 from streamfesn.circuits.capture.bench import Bench
 from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.crossval import cross_validate
-from streamfesn.circuits.records import Board
+from streamfesn.circuits.diagnoser import Diagnoser, Labelled
 from streamfesn.circuits.settings import CircuitSettings
-from streamfesn.circuits.station import Station, Submission
 from streamfesn.files.waveforms.reader import read_waveforms
 from streamfesn.simulate.spice.faults import NO_FAULT, parse_faults, parse_tolerances
 from streamfesn.simulate.spice.lines import read_text
@@ -35,6 +34,7 @@ UNKNOWN = [
     "R3=open",
 ]
 GOOD_ONLY = 25  # boards
+LATE = 3  # samples
 
 
 def read(path):
@@ -63,20 +63,20 @@ def fresh_sets(seed):
 
 
 def streamed(rows, labels):
-    """A station that has judged and then learned each response, and its verdicts."""
-    station = Station(CircuitSettings())
-    return station, [
-        station.respond(Board(str(i)), Submission(Capture(row), label=labels[i]))
-        for i, row in enumerate(rows)
-    ]
+    """A model that has judged and then learned each response, and its diagnoses."""
+    diagnoser, diagnoses = Diagnoser(CircuitSettings()), []
+    for i, (row, label) in enumerate(zip(rows, labels, strict=True)):
+        diagnoses.append(diagnoser.examine(Capture(row)))
+        diagnoser.learn(str(i), Capture(row), label, diagnosis=diagnoses[-1])
+    return diagnoser, diagnoses
 
 
-def judged(station, rows):
-    return [station.respond(Board("probe"), Submission(Capture(row))) for row in rows]
+def judged(diagnoser, rows):
+    return diagnoser.examine_many([Capture(row) for row in rows])
 
 
-def passed(verdicts):
-    return np.mean([verdict.verdict == "known" and verdict.label == "NF" for verdict in verdicts])
+def passed(diagnoses):
+    return np.mean([diagnosis.passed for diagnosis in diagnoses])
 
 
 def measure(sets, others):
@@ -84,7 +84,8 @@ def measure(sets, others):
     figures = {}
     for name, (rows, labels) in sets.items():
         if name != "biquad_unknown":
-            result = cross_validate([Capture(row) for row in rows], labels, CircuitSettings())
+            examples = [Labelled(Capture(row), label) for row, label in zip(rows, labels, strict=True)]
+            result = cross_validate(examples, CircuitSettings())
             figures[f"{name}, 2-fold x 10"] = result.error
             if name == "biquad":
                 wrong = zip(result.classes, result.confusion, strict=True)
@@ -93,24 +94,22 @@ def measure(sets, others):
                 figures["  confidence less accuracy"] = result.mean_confidence - result.known_accuracy
 
     rows, labels = sets["biquad"]
-    station, verdicts = streamed(rows, labels)
-    figures["biquad, test then train"] = np.mean(
-        [v.label != y for v, y in zip(verdicts, labels, strict=True)]
-    )
-    novel = judged(station, sets["biquad_unknown"][0])
-    figures["  then unknown faults flagged"] = np.mean([v.verdict == "unknown" for v in novel])
+    model, found = streamed(rows, labels)
+    figures["biquad, test then train"] = np.mean([d.nearest != y for d, y in zip(found, labels, strict=True)])
+    novel = judged(model, sets["biquad_unknown"][0])
+    figures["  then unknown faults flagged"] = np.mean([d.verdict == "unknown" for d in novel])
     kinds = zip(novel, sets["biquad_unknown"][1], strict=True)
-    figures["  the same, R5 aside"] = np.mean(
-        [v.verdict == "unknown" for v, kind in kinds if "R5" not in kind]
-    )
+    figures["  the same, R5 aside"] = np.mean([d.verdict == "unknown" for d, y in kinds if "R5" not in y])
     figures["  unknown faults passed as good"] = passed(novel)
-    figures["  known classes flagged"] = np.mean([v.verdict != "known" for v in judged(station, others[0])])
+    figures["  known classes flagged"] = np.mean([d.verdict != "known" for d in judged(model, others[0])])
+    late = [np.pad(row, (LATE, 0))[:-LATE] for row, label in zip(*others, strict=True) if label == "NF"]
+    figures[f"  good, {LATE} samples late: rejected"] = 1 - passed(judged(model, late))
 
     good = [row for row, label in zip(rows, labels, strict=True) if label == "NF"]
-    station, _ = streamed(good[:GOOD_ONLY], ["NF"] * GOOD_ONLY)
+    model, _ = streamed(good[:GOOD_ONLY], ["NF"] * GOOD_ONLY)
     for name, wanted in ((f"{GOOD_ONLY} good boards only: good passed", True), ("  faulty passed", False)):
         probes = [row for row, label in zip(*others, strict=True) if (label == "NF") == wanted]
-        figures[name] = passed(judged(station, probes))
+        figures[name] = passed(judged(model, probes))
     return figures
 
 

@@ -26,8 +26,11 @@ _COARSEST = 8.0  # bins a sample: with fewer samples than that, the verdict woul
 _SKIPPING = 0.9  # of the frame's step: a finer capture has samples that the frame never sees
 _NOISIER = 4.0  # times the examples' variance, which such a capture's noise may have
 _SHORTEST_WAVER = 4  # samples: up and down again
+# A jitter of δ must divide the novelty by 1 + this · |δ|, or it is only a second chance for a fault of phase.
+_EXPLAINS = 2.0
 _NEAR = 10.0  # the novelty up to which the nearest class tells what the response should have been
 _RECENT = 16  # examples that tell whether a fault clips
+_UNLIKE = "the response is unlike every known class"
 _CUT_OFF = "the start of the response was cut off"
 _CLIPPED = "the capture is clipped"
 _GLITCH = "the response has a glitch"
@@ -137,7 +140,7 @@ class Examiner:
         if judgement.label is None or not self.classifier.established(judgement.label):
             reason = "the nearest class has too few examples"
         elif judgement.novelty > 1:
-            reason = "the response is unlike every known class"
+            reason = _UNLIKE
             if judgement.distance in (judgement.ringing, judgement.glitch):
                 reason = (
                     _GLITCH if judgement.glitch > judgement.ringing else "the response rings, or is noisy"
@@ -163,6 +166,10 @@ class Examiner:
         shift = round((aligned.delay + aligned.jitter) / samples.step, 2) + 0.0
         taught = aligned.response if aligned.delay != expected or samples.step != 1 else first.response
         second = self._diagnosis(self._judge([aligned.response])[0], taught, shift)
+        factor = 1 + _EXPLAINS * abs(aligned.jitter) / frame.bin
+        marginal = second.judgement.novelty * factor > first.judgement.novelty
+        if marginal and first.reason == _UNLIKE and second.verdict == "known" and samples.step == 1:
+            second = first
         if second.verdict == "known":
             return second.unusable(_CUT_OFF) if aligned.cut_off else second
         unshifted = split(frame.cut(samples.rows, 0).vector)

@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from streamfesn.circuits.capture.frame import Capture
+from streamfesn.circuits.diagnoser import Diagnoser, Labelled
+from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.cli import build_app
 from streamfesn.errors import InputError
 from streamfesn.simulate.circuits import RATE_HZ
 from streamfesn.simulate.spice.netlist import EXAMPLES
+from tests.support import amplifier
 from tests.support.circuits import boards, good_boards
 
 
@@ -124,3 +128,35 @@ def test_simulate_does_not_overwrite_its_netlist(tmp_path):
     netlist = shutil.copytree(EXAMPLES, tmp_path / "copy") / "biquad.cir"
     with pytest.raises(InputError, match="overwritten"):
         run("simulate", netlist, "-o", netlist)
+
+
+def test_classify_details_an_exported_model_and_adds_a_fixtures_good_boards(tmp_path):
+    sizes = np.geomspace(1.2, 3, 40)
+    good, faulty = amplifier.responses(60, 0)[0], amplifier.responses(40, 1, ["gain_up"], sizes=sizes)[0]
+    examples = [Labelled(Capture(row), "NF") for row in good[:50]]
+    examples += [Labelled(Capture(row), "R1_up", "R1", size) for row, size in zip(faulty, sizes, strict=True)]
+    Diagnoser.trained_on(examples, CircuitSettings()).save(model := tmp_path / "model")
+    late = np.r_[np.zeros(3), good[51, :-3]]
+    tests = table(tmp_path / "x.csv", [late, 2 * good[50], good[50] + 0.08])
+    first, second, third = rows_of(run("classify", "--model", model, "--details", tests))
+    assert (first["pass"], first["label"], round(float(first["shift"]))) == ("true", "NF", 3)
+    assert (second["pass"], second["part"], float(second["size"])) == ("false", "R1", pytest.approx(2, 0.05))
+    assert third["pass"] == "false" and third["label"] != "NF"
+    assert float(first["distance"]) < 1 < float(third["distance"])
+
+    fixture = table(tmp_path / "fixture.csv", good[52:] + 0.08, ["NF"] * 8)
+    assert rows_of(run("classify", "--model", model, "--train", fixture, tests))[2]["pass"] == "true"
+    assert rows_of(run("classify", "--model", model, "--guard-band", 90, tests))[0]["pass"] == "false"
+    with pytest.raises(InputError, match="--train"):
+        run("classify", tests)
+
+
+def test_a_dead_board_fails_though_the_last_channel_of_its_export_is_the_stimulus(tmp_path):
+    rng, times = np.random.default_rng(0), np.arange(256) / RATE_HZ
+    for i, row in enumerate([*good_boards(21), rng.normal(0, 0.01, 256)]):
+        path = tmp_path / ("train/NF" if i < 20 else "test") / f"{i}.csv"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        channels = np.c_[times, row, 5 * (times < 1e-5) + rng.normal(0, 0.01, 256)]
+        np.savetxt(path, channels, delimiter=",", header="Time,CH1,CH2", comments="")
+    rows = rows_of(run("classify", "--train", tmp_path / "train", tmp_path / "test"))
+    assert [row["pass"] for row in rows] == ["true", "false"]

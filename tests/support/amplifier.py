@@ -16,7 +16,7 @@ _keys = itertools.count()
 
 
 def responses(count, seed, classes=("NF",), length=257, noise=0.01, early=0, tolerance=1, sizes=None):
-    """Rows and labels. A fault's part is 1.5 or 0.5 times nominal, or as `sizes` say."""
+    """Rows and labels. A fault multiplies what it acts on by 1.5 or 0.5, or as `sizes` say."""
     rng = np.random.default_rng(seed)
     labels = [classes[i % len(classes)] for i in range(count)]
     parts = {
@@ -25,7 +25,7 @@ def responses(count, seed, classes=("NF",), length=257, noise=0.01, early=0, tol
     for i, label in enumerate(labels):
         part, _, way = label.partition("_")
         if way:
-            parts[part][i] = sizes[i] if sizes is not None else 1.5 if way == "up" else 0.5
+            parts[part][i] *= sizes[i] if sizes is not None else 1.5 if way == "up" else 0.5
     gain, droop, rise = (parts[part] * value for part, value in _NOMINAL.items())
     times = (np.arange(length) + early) * DURATION / (length - 1)
 

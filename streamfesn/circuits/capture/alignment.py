@@ -85,6 +85,9 @@ class Aligner:
         ways = np.tile([0, 1, -1], len(tried))  # no jitter, an early response, a late one
         tried, classes = tried.repeat(3), classes.repeat(3)
         rows = rows[tried]
+        onset = self.frame.onset  # one that has moved to the capture's first sample may lie before it
+        shown = onset is not None and not 0 < onset == -expected
+        unexpected = delays[tried] != expected
         certain, between = (
             self._variances(rows, uncertainty[tried], classes),
             self._between(classes, ways) ** 2,
@@ -93,14 +96,13 @@ class Aligner:
             rows, self.templates[classes], certain + between, classes, ways
         )
         # Again, with the slope of this very board, and no more room between samples than it needs.
-        room = np.maximum(np.clip(np.abs(nuisance[:, :1]) / _FULL_ROOM, 0, 1), self._steps(classes, ways))
+        steps = self._steps(classes, ways * ~(unexpected & shown))
+        room = np.maximum(np.clip(np.abs(nuisance[:, :1]) / _FULL_ROOM, 0, 1), steps)
         variances = certain + np.minimum(between * room**2, errors**2)
         shapes, errors, nuisance, cost = self._solve(rows, shapes, variances, classes, ways)
         cost += _JITTER_COST * (ways != 0) + _HALF_SAMPLE_COST * (2 * nuisance[:, 0]) ** 2
         cost += _EDGE_COST * ((variances - certain) / (between + _CLEAR**2 * certain)).sum(axis=1)
-        onset = self.frame.onset  # one that has moved to the capture's first sample may lie before it
-        shown = onset is not None and not 0 < onset == -expected
-        cost += (delays[tried] != expected) * (_AGAINST_ONSET_COST if shown else _DELAY_COST)
+        cost += unexpected * (_AGAINST_ONSET_COST if shown else _DELAY_COST)
         best = int(cost.argmin())
 
         error = _shrunk(self.split(errors[best]), self.rounding).reshape(-1)

@@ -100,9 +100,10 @@ def slightly_clipped(samples: Floats, rest: float, expected: Floats) -> bool:
         if ties <= np.median(repeats):  # every value is held, as by a slower converter
             continue
         steps = np.abs(np.diff(samples))
-        fine = bool(np.diff(values).min() < _FINE * (high - low))
+        least = np.diff(values).min()
+        fine = bool(least < _FINE * (high - low))
         plateau = bool(ties >= _PLATEAU) and _abrupt(steps[on[1:] | on[:-1]], steps)
-        moves = bool(np.ptp(expected[on]) > _MOVES * (high - low))
+        moves = bool(np.ptp(expected[on]) > _MOVES * (high - low) + 2 * least)
         if fine + plateau + moves >= 2:  # a coarse converter gives any one of these by chance
             return True
     return False

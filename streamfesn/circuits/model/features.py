@@ -19,6 +19,7 @@ SHORTEST_WAVEFORM = 32  # fewer numbers are taken for separate measurements
 _ROUGHEST = 0.6  # mean squared step over variance: 2 for unrelated numbers, near 0 for a smooth curve
 _NOISE_MARGIN = 1.5  # noise differs between captures, and is not quite white
 _SAMPLED = 64  # rows that suffice to tell the noise, and whether they are curves
+_SAMPLED_OF_A_CLASS = 8  # likewise for the noise of one class
 _RETEST_NOISE = 3.0  # two captures of one board differ by twice the noise's energy
 _RETEST_SPREAD = 0.1  # and by a small share of their class's, unless noise is all there is
 _FEWEST_BOARDS, _MOST_BOARDS = 8, 200  # fewer make no envelope; among more, one left out changes little
@@ -149,6 +150,7 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool, layout: Layo
     gain = 1 / np.where(spread > rounding + 1e-30, spread, np.where(rounding > 1e-30, 1e6 * rounding, 1.0))
     scaled *= gain
     noise = (noises * layout.split(gain)[:, 0] ** 2).max() if waveforms else 0.0
+    loudest = _loudest_class(scaled, y, noise) if waveforms else 0.0
     weights = 1 / (np.bincount(y)[y] * len(means))
     scaled *= np.sqrt(weights)[:, None]
     basis = _random_directions(len(centre))
@@ -157,9 +159,21 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool, layout: Layo
     coordinates = scaled @ basis
     energies, rotation = np.linalg.eigh(coordinates.T @ coordinates)
     # Components that noise alone would give (Marchenko-Pastur) fit these examples and no later response.
-    ceiling = _NOISE_MARGIN * noise * (1 + np.sqrt(len(centre) * (weights @ weights))) ** 2
+    usual = noise * (1 + np.sqrt(len(centre) * (weights @ weights))) ** 2
+    ceiling = max(_NOISE_MARGIN * usual, usual + loudest)
     kept = max(int(np.sum(energies >= ceiling)), _FEWEST_COMPONENTS) if waveforms else len(energies)
     return Projection(centre, gain, basis @ rotation[:, -kept:])
+
+
+def _loudest_class(rows: Floats, y: Indices, noise: float) -> float:
+    """The energy of the largest component that one class's noise, beyond the usual variance, would give."""
+    counts = np.bincount(y)
+    some = (np.cumsum(counts) - counts)[:, None] + np.arange(_SAMPLED_OF_A_CLASS) * counts[
+        :, None
+    ] // _SAMPLED_OF_A_CLASS
+    excess = noise_variance(rows[some]).mean(axis=1) - noise
+    energies = excess * (1 + np.sqrt(rows.shape[1] / counts)) ** 2 / len(counts)
+    return float(energies.max(initial=0, where=counts >= _SAMPLED_OF_A_CLASS))
 
 
 def noise_variance(rows: Floats) -> Floats:

@@ -67,6 +67,7 @@ class Fit(NamedTuple):
     residuals: ResidualCheck | None  # of what the components leave of a good board's vector...
     details: ResidualCheck | None  # ...and of what the bins leave of its samples
     blend: Floats
+    priors: Floats | None  # by class, added to the logarithm of its probability
     look_alike: NDArray[np.bool_]  # (classes, classes)
     sharing: Floats
     sizers: list[Sizer | None]
@@ -93,6 +94,8 @@ class Fit(NamedTuple):
             if temporal.projection and temporal.envelopes:
                 squared = temporal.envelopes.measure(*temporal.projection(features))[1]
                 np.maximum(novelty, squared / temporal.envelopes.limits, out=novelty)
+        if self.priors is not None:
+            outputs += self.priors
         chances = readout.probabilities(outputs, readout.evidence_from(likelihoods), blend[1])
         return Scores(chances.dot(self.sharing), novelty, coordinates)
 

@@ -33,6 +33,7 @@ _UNSEEN = (
 _UNSEEN_OF_FEW = 2.0  # ...and this over their number
 _LEAST_KEPT = 0.25  # of its residual is taken to remain, where the components all but follow one example
 _DEVIATIONS = 16  # good boards that suffice to show how they differ
+_GOOD_ODDS = 10.0  # against each fault, where faults have ranges: those begin among the good boards
 _WHITE = 1.6  # a residual within this factor of the noise's energy holds nothing else
 _GAIN_NATS, _GAIN_SHARE = 3.0, 0.05  # of the log loss: a score is used if it saves both
 _NOISIER = 0.9  # the quantile of the examples' noise that a capture may always have
@@ -102,6 +103,7 @@ def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: 
                 in_time = None if triggered else in_time._replace(readout=None)
     alike = readout.look_alikes(chances, truth)
 
+    sizers = [Sizer.of(examples[span], coordinates[span]) for span in spans]
     checked = good is not None and long_enough and counts[good] >= FEWEST_GOOD and temporal
     span = slice(None) if good is None else spans[good]
     return Fit(
@@ -118,9 +120,10 @@ def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: 
         residuals=_residual_check(data, span, projection, coordinates) if checked else None,
         details=_detail_check(examples[span], layout) if checked else None,
         blend=blend,
+        priors=is_good * np.log(_GOOD_ODDS) if any(sizers) else None,
         look_alike=alike,
         sharing=readout.calibrated_sharing(chances, truth, alike),
-        sizers=[Sizer.of(examples[span], coordinates[span]) for span in spans],
+        sizers=sizers,
     )
 
 
@@ -181,9 +184,8 @@ def _may_hold_more(
     if data.layout.bin > 1:
         return True
     some = data.newest(0, detailed=False)
-    noise = (
-        features.noise_variance((data.rows[some] - projection.centre) * projection.gain) * data.rows.shape[1]
-    )
+    residuals = projection.residuals(data.rows[some], projection(data.rows[some])[0])
+    noise = features.noise_variance(residuals.astype(float)) * data.rows.shape[1]
     energies = np.bincount(data.y, left_out) / np.bincount(data.y) + 1e-100
     ratios = energies / (np.bincount(data.y[some], noise) / np.bincount(data.y[some]) + 1e-100)
     confused = energies[truth] / energies[chances.argmax(axis=1)]

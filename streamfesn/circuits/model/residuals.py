@@ -17,7 +17,9 @@ from streamfesn.circuits.model.features import Floats
 from streamfesn.compiled import kernel
 from streamfesn.reservoir.temporal import CLUSTERS, Singles, temporal_reservoir
 
-_SIGMAS = 6.0  # white noise passes this in fewer than one capture of a thousand, over all clusters
+# The least limits, in standard deviations. White noise passes 6 in under one capture of a thousand. The
+# clusters get more, since they also gather what jitter leaves at an edge.
+_SIGMAS = np.array([8.5] * CLUSTERS + [6.0], np.float32)
 _USUAL = 0.85  # the quantile of the examples that sets limits; the others may be mislabelled
 _MARGIN = 1.8  # from that quantile to the limit
 _OUTLIER = 3.0  # an example this far past the limit is taken for mislabelled; nearer ones raise the limit
