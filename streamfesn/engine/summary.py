@@ -16,6 +16,7 @@ class StreamSummary(Struct):
 
     cells: int
     groups: int  # of those
+    calendar: str | None  # the country whose holidays apply
     watermark: int | None
     expected: int  # cells, in the fleet's last complete hour
     heard: int
@@ -39,6 +40,7 @@ class StreamSummary(Struct):
         return cls(
             cells=len(fleet),
             groups=len(fleet.plan.groups),
+            calendar=fleet.settings.country,
             watermark=fleet.watermark if fleet.watermark >= 0 else None,
             expected=expected,
             heard=heard,

@@ -15,7 +15,7 @@ from streamfesn.web.document import report_page
 from streamfesn.web.reports import check_destination
 from tests.support.engine import readings
 from tests.support.live import cli
-from tests.web.support import HOSTILE, assert_only_text, traffic_plot
+from tests.web.support import HOSTILE, assert_only_text, fact, traffic_plot
 
 
 def report_of(page, command, folder, rows, *flags):
@@ -45,7 +45,8 @@ def test_a_backtest_report_concludes_marks_the_weak_spots_and_opens_any_cell(pag
     traffic = simulated_traffic(len(names), 240)
     traffic[:, -2], traffic[-47:, -1] = 7, 30 * traffic[-47:, -1] * 1.1 ** np.arange(47)
     rows = [["cell", "ts", "value"], *(sent.values() for sent in readings(traffic, START, names))]
-    result = report_of(page, "backtest", tmp_path, rows, "--last", 48, "--forecasts", made)
+    result = report_of(page, "backtest", tmp_path, rows, "--last", 48, "--forecasts", made, "--country", "IT")
+    expect(fact(page, "Holidays")).to_have_text("those of IT")
     gain = 1 - result["overall"]["vs_daily"]
     expect(page.locator("main > :first-child .conclusion")).to_contain_text(f"error was {gain:.0%} below")
     expect(page.get_by_text("is exact in 1 of 22 cells")).to_be_visible()

@@ -55,6 +55,7 @@ def test_the_pointer_shows_values_in_the_streams_own_time(page, busy):
     plot.press("ArrowLeft")
     expect(plot.locator(".tip")).to_contain_text("5 hours ahead")
     expect(page.get_by_text("Time in Asia/Kolkata")).to_be_visible()
+    expect(page.get_by_text("Holidays: those of IN.")).to_be_visible()
 
 
 def test_day_ticks_stay_on_local_midnight_across_a_clock_change(page, site):

@@ -228,7 +228,7 @@ const summary = facts([
     result.last ? `each cell's last ${plural(result.last, "hour")}` : "all of it, from a cold start",
   ],
   ["Horizon", plural(settings.horizon, "hour")],
-  ["Holidays", calendar ?? "none"],
+  ["Holidays", calendarName(calendar)],
   ["Model", settings.preset],
 ]);
 document.body.append(

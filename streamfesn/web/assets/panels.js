@@ -109,6 +109,8 @@ function coverageChart(coverage, level, options) {
   return horizonChart("Coverage by hours ahead", series, { format: exactPercent, include, ...options });
 }
 
+const calendarName = (country) => (known(country) ? `those of ${country}` : "no country's");
+
 // Starts a report, and gives its data.
 function openReport(title) {
   const data = JSON.parse(document.getElementById("data").textContent);

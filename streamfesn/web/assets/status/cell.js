@@ -61,6 +61,7 @@ function cellCard(detail, alerts, here, now) {
     alerts.length > 0 &&
       html(
         "div.ruled",
+        html("h3.muted", "Alerts, with the figures of when they fired"),
         html(
           "ul.needs",
           alerts.map((alert) => alertItem(alert, { [here.stream]: detail.timezone }, now, here.cell)),

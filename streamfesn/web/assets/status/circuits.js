@@ -130,7 +130,8 @@ function recordTable({ records, next }, here, current, good, now) {
   const columns = [
     [
       "Board",
-      ({ id, test }) => [link({ ...here, id, test }, false, named(id)), test > 1 && aside(`test ${test}`)],
+      ({ id, test }) =>
+        html("div.tagged", link({ ...here, id, test }, false, named(id)), test > 1 && aside(`test ${test}`)),
       "half",
     ],
     ["Time", ({ ts }) => time.short(seconds(ts)), "muted"],

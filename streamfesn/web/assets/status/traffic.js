@@ -31,17 +31,8 @@ function streamView(stream) {
   const [cell, fleet] = ["section.card.chosen", "div.pair"].map(region);
   const search = addressedSearch("Search cells", { stream, cell: null });
   const cells = html("section.card.side", html("div", html("div.controls", search), filters, list));
-  const sheet = (name) =>
-    html("a", { href: `api/${name}?${query({ stream })}`, download: `${name}.csv` }, name);
-  const sheets = html(
-    "p.muted",
-    "Every cell's ",
-    sheet("forecasts"),
-    " and ",
-    sheet("outlooks"),
-    ", as CSV.",
-  );
-  const body = html("div.listing", tiles, cells, cell, html("div.stack", fleet, sheets));
+  const footnote = region("p.muted");
+  const body = html("div.listing", tiles, cells, cell, html("div.stack", fleet, footnote));
   const waiting = html(
     "div.card",
     empty(
@@ -73,6 +64,7 @@ function streamView(stream) {
       if (listing !== listed) list.querySelector(".scroll")?.scrollTo(0, 0);
       listed = listing;
       cell.draw(cellCard, detail, alerts, here, now);
+      footnote.draw(streamNote, stream, summary.calendar);
       fleet.draw(fleetCards, summary.error, summary.naive_error, summary.coverage, summary.level);
     };
   }
@@ -161,6 +153,18 @@ function cellTable({ matches, cells }, here, now) {
       `${count(cells.length)} of ${count(matches)}`,
       cells.length < matches && moreLink(here, cells.length),
     ),
+  ];
+}
+
+function streamNote(stream, calendar) {
+  const sheet = (name) =>
+    html("a", { href: `api/${name}?${query({ stream })}`, download: `${name}.csv` }, name);
+  return [
+    `Holidays: ${calendarName(calendar)}. Every cell's `,
+    sheet("forecasts"),
+    " and ",
+    sheet("outlooks"),
+    ", as CSV.",
   ];
 }
 
