@@ -16,17 +16,19 @@ from tests.support.live import Daemon, Subscriber, wait_for
 from tests.support.traffic import history, same_forecast
 from tests.support.worker import stored_rows
 
-pytestmark = pytest.mark.timeout(3600)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(3600)]
+
+KILLS = 100
 
 
-def test_kills_in_a_migration_lose_nothing(tmp_path, broker, long):
+def test_kills_in_a_migration_lose_nothing(tmp_path, broker):
     with tarfile.open(FIXTURES / "format-1.tar.xz") as tar:
         tar.extractall(tmp_path / "old", filter="data")
     whole = shutil.copytree(tmp_path / "old", tmp_path / "whole")
     start = time.monotonic()
     prepare(whole)
     takes, chance, kills = time.monotonic() - start, random.Random(1), 0
-    while kills < (100 if long else 1):
+    while kills < KILLS:
         with Daemon(tmp_path / "daemon", broker.url, (FIXTURES / "state.toml").read_text()) as daemon:
             shutil.copytree(tmp_path / "old", daemon.state)
             daemon.spawn()
@@ -43,7 +45,7 @@ def test_kills_in_a_migration_lose_nothing(tmp_path, broker, long):
         shutil.rmtree(tmp_path / "daemon")
 
 
-def test_kills_in_a_relearning_change_nothing(tmp_path, broker, long):
+def test_kills_in_a_relearning_change_nothing(tmp_path, broker):
     cells, zones = 2000, ["Asia/Tokyo", "America/Lima"]
     readings, rig, chance = history(cells, 48), Rig(), random.Random(1)
     rig.traffic(readings)
@@ -52,7 +54,7 @@ def test_kills_in_a_relearning_change_nothing(tmp_path, broker, long):
         broker.send([("streamfesn/traffic", readings)])
         daemon.await_metric("readings_total", len(readings))
         kills, pending = 0, 0
-        while kills < (100 if long else 1):
+        while kills < KILLS:
             if not pending:
                 daemon.stop()
                 zones.reverse()
@@ -74,7 +76,7 @@ def test_kills_in_a_relearning_change_nothing(tmp_path, broker, long):
             assert same_forecast(wait_for(lambda: late.json(topic)), rig.retained[topic])  # noqa: B023
 
 
-def test_kills_in_a_reload_leave_the_files_applied_whole(tmp_path, broker, long):
+def test_kills_in_a_reload_leave_the_files_applied_whole(tmp_path, broker):
     cells, chance, file = 2000, random.Random(1), tmp_path / "capacities.csv"
 
     def edit(capacity):
@@ -83,7 +85,7 @@ def test_kills_in_a_reload_leave_the_files_applied_whole(tmp_path, broker, long)
     edit(1e9)
     with Daemon(tmp_path, broker.url, f'capacity_file = "{file}"') as daemon:
         daemon.start()
-        readings = history(cells, (100 if long else 1) + 1)
+        readings = history(cells, KILLS + 1)
         for turn in range(1, len(readings) // cells):
             broker.send([("streamfesn/traffic", readings[(turn - 1) * cells :][:cells])])
             daemon.await_metric("readings_total", turn * cells)

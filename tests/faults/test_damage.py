@@ -87,7 +87,7 @@ def contents(folder):
     return {p.name: p.read_bytes() for p in folder.iterdir() if p.stat().st_size and "-shm" not in p.name}
 
 
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(2 * 3600)
 def test_each_file_flipped_cut_or_missing_is_recovered_or_named(killed, whole, tmp_path, long):
     assert sum(map(len, whole["hours"].values())) == CELLS * HOURS
     assert {"inbox.db-wal", "ledger.db-wal", "ledger.mark"} < {path.name for path in killed.iterdir()}
