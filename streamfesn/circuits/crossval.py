@@ -24,7 +24,7 @@ class CrossValidation(Struct):
     error: float
     errors: list[float]  # one a repeat
     look_alikes: list[tuple[str, str]]  # found from all the responses
-    merged_error: float  # with a look-alike's label taken as right
+    merged_error: float  # with a look-alike fault's label taken as right; a good board's never is
     classes: list[str]
     confusion: list[list[int]]  # [truth][label], in the order of `classes`
     tests: list[int]  # of each class...
@@ -89,7 +89,8 @@ def cross_validate(
     confusion = np.zeros((len(classes), len(classes) + 1), int)
     np.add.at(confusion, (truth, given), 1)
     wrong, known = given != truth, verdicts == "known"
-    excused = sum(confusion[index[a], index[b]] + confusion[index[b], index[a]] for a, b in look_alikes)
+    faults = [(index[a], index[b]) for a, b in look_alikes if settings.good not in (a, b)]
+    excused = sum(confusion[a, b] + confusion[b, a] for a, b in faults)
     good = index.get(settings.good, -2)
     passed = known & (given == good)
     shares = confusion[:, :-1] / confusion.sum(axis=1, keepdims=True)

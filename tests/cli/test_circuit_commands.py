@@ -160,3 +160,9 @@ def test_a_dead_board_fails_though_the_last_channel_of_its_export_is_the_stimulu
         np.savetxt(path, channels, delimiter=",", header="Time,CH1,CH2", comments="")
     rows = rows_of(run("classify", "--train", tmp_path / "train", tmp_path / "test"))
     assert [row["pass"] for row in rows] == ["true", "false"]
+
+
+def test_a_fault_that_looks_like_a_good_board_is_not_excused(tmp_path):
+    path = table(tmp_path / "alike.csv", good_boards(80), ["NF", "hidden"] * 40)
+    result = json.loads(run("crossval", path, "--repeats", 1, "--json"))
+    assert result["look_alikes"] and result["merged_error"] == result["error"] > 0.3
