@@ -240,3 +240,18 @@ def test_groups_and_windows_are_reloaded_and_a_cell_is_renamed(tmp_path, broker)
         await_forecast("c", 10)
         await_forecast("site", 20)
         assert seen.json("streamfesn/forecast/a") is None
+
+
+def test_a_wrong_upload_is_put_right_by_publishing_the_right_column_again(tmp_path, broker, daemon):
+    readings = history(3, 10 * 24)
+    file = tmp_path / "both.csv"
+    rows = (f"{r['cell']},{r['ts']},{r['value']},{r['value'] / 10}\n" for r in readings)
+    file.write_text("cell,ts,dl,ul\n" + "".join(rows))
+    totals = []
+    for count, column in enumerate(("dl", "ul", "dl"), 1):
+        assert cli("publish", file, "--broker", broker.url, "--value", column).returncode == 0
+        daemon.await_metric("readings_total", count * len(readings))
+        wait_for(lambda: daemon.metric("pending_cells") == daemon.metric("outbox_messages") == 0)
+        with Subscriber(broker.port, "streamfesn/forecast/c0") as late:
+            totals.append(sum(wait_for(lambda: late.json("streamfesn/forecast/c0"))["yhat"]))
+    assert totals[1:] == pytest.approx([totals[0] / 10, totals[0]], rel=0.02)
