@@ -65,7 +65,7 @@ def read_windows(path: Path, timezone: str) -> list[Window]:
         path, [text for text in {text for pair in texts for text in pair} if not _CLOCK.fullmatch(text)]
     )
 
-    def read(row: Row) -> Window:
+    def read(row: Row) -> list[Window]:
         kind: Any = row["kind"].lower()
         repeat: Any = row["repeat"].lower() or None
         if repeat is None and row["factor"].lower() in PERIODS:  # no header, and no place left for a factor
@@ -82,11 +82,18 @@ def read_windows(path: Path, timezone: str) -> list[Window]:
         end, end_east = _time(row["end"], dated, start - start % _DAY)
         if _CLOCK.fullmatch(row["end"]):
             end, end_east = end + _DAY * (end <= start), east
-        return Window(
-            row["cell"], _instant(start, east, zone), _instant(end, end_east, zone), kind, factor, repeat
-        )
 
-    return read_small_table(path, _WINDOW_COLUMNS, read)
+        def window(later: int, repeat: Any) -> Window:
+            span = _instant(start + later, east, zone), _instant(end + later, end_east, zone)
+            return Window(row["cell"], *span, kind, factor, repeat)
+
+        if not repeat or not (_is_skipped(start, east, zone) or _is_skipped(end, end_east, zone)):
+            return [window(0, repeat)]
+        # The clock skips that time on the first day, which must not move the days after it.
+        happens = _instant(start, east, zone) < _instant(end, end_east, zone)
+        return [*([window(0, None)] if happens else []), window(PERIODS[repeat], repeat)]
+
+    return [window for some in read_small_table(path, _WINDOW_COLUMNS, read) for window in some]
 
 
 def _parsed(path: Path, texts: list[str]) -> dict[str, tuple[int | None, int | None]]:
@@ -121,3 +128,8 @@ def _instant(wall: int, east: int | None, zone: ZoneInfo) -> int:
     if east is not None:
         return wall - east
     return int(datetime.fromtimestamp(wall, UTC).replace(tzinfo=zone).timestamp())
+
+
+def _is_skipped(wall: int, east: int | None, zone: ZoneInfo) -> bool:
+    shown = datetime.fromtimestamp(_instant(wall, east, zone), zone)
+    return east is None and shown.replace(tzinfo=UTC).timestamp() != wall

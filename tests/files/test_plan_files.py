@@ -59,6 +59,14 @@ def test_a_daily_window_needs_no_date(file, text):
     assert window.start < START
 
 
+@pytest.mark.parametrize(("start", "end", "first_night"), [(2, 5, 1), (2, 3, 0), (0, 2, 1)])
+def test_a_time_that_the_clock_skips_on_the_first_night_holds_on_the_others(file, start, end, first_night):
+    *once, nightly = read_windows(file(f"A1,2026-03-29 0{start}:00,0{end}:00,off,,daily\n"), "Europe/Rome")
+    midnight = int(datetime(2026, 3, 29, 22, tzinfo=UTC).timestamp())
+    assert nightly == Window("A1", midnight + 3600 * start, midnight + 3600 * end, "off", None, "daily")
+    assert [window.repeat for window in once] == [None] * first_night
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
