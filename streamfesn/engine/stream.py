@@ -184,8 +184,11 @@ class Stream:
     def reconfigure(self, settings: StreamSettings) -> None:
         self.fleet = self.fleet.reconfigured(settings.forecast, settings.plan)
         self.rollup = self.rollup.reconfigured(*_rollup_settings(settings))
+        before = self.alerts.capacities(self.fleet)
         self.alerts = self.alerts.reconfigured(settings.alerts)
         self.alerts.set_capacities(settings.capacities, settings.plan)
+        same = np.isclose(self.alerts.capacities(self.fleet), before, rtol=0, atol=0, equal_nan=True)
+        self.fleet.forecast_again(np.flatnonzero(~same))  # so that outlooks and alerts follow at once
         self.settings = settings
 
     def state(self) -> State:

@@ -181,6 +181,10 @@ class PlannedFleet(Fleet):
             return changed[~self.is_pending(changed)]
         return super().work() if not self._unreviewed and not self._groups_are_due else np.zeros(0, np.int64)
 
+    def forecast_again(self, rows: Array) -> None:
+        """Have `work` renew the forecasts of these distinct rows."""
+        self._history.postpone(rows[self.origins[rows] >= 0], NEW_FORECAST)
+
     def _apply_windows(self, rows: Array) -> None:
         history, cells = self._history, self._cells
         cells["unreviewed"][rows] = False
@@ -193,8 +197,7 @@ class PlannedFleet(Fleet):
         windows.apply_to_history(timetable, *history.arrays, rows, since)
         windows.measure_events(*history.arrays, rows, cells["factor"])
         history.postpone(rows, np.minimum(since, NEW_FORECAST))
-        touched = self._groups.of(rows)
-        history.postpone(touched[self.origins[touched] >= 0], NEW_FORECAST)
+        self.forecast_again(self._groups.of(rows))
         self._restate(self._groups.of(rows[since < NEW_FORECAST]))
 
     def _restate(self, rows: Array) -> None:

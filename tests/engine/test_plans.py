@@ -173,6 +173,15 @@ def test_a_renamed_cell_is_published_under_its_new_name_with_its_past(new_hours)
     assert [alert for alert in alerts(rig) if alert[1] != "silent"] == []
 
 
+def test_an_edited_capacity_shows_in_the_forecast_and_the_alert_before_the_next_reading():
+    rig = warm(capacities={"c0": 50})
+    live(rig, TRAFFIC, WARM, WARM + 1)
+    assert alerts(rig) == [("c0", "congestion", "firing")]
+    rig.reconfigure(settings(capacities={"c0": 5000, "c1": 50}), now=at(WARM + 2))
+    assert alerts(rig)[1:] == [("c0", "congestion", "resolved"), ("c1", "congestion", "firing")]
+    assert rig.forecast("c0")["congestion"] < 0.1 < 0.9 < rig.forecast("c1")["congestion"]
+
+
 def test_a_plan_survives_being_stored():
     planned = settings(groups=SITE, windows=[Window("*", 1, 2, "event", 2.5, "weekly")])
     assert msgspec.convert(msgspec.to_builtins(planned), EngineSettings) == planned

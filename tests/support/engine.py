@@ -90,9 +90,9 @@ class Rig:
     def outcomes(self):
         return +self.engine.stream(None).readings
 
-    def reconfigure(self, settings):
+    def reconfigure(self, settings, now=NOW):
         self.engine.reconfigure(settings)
-        self._apply(Work(NOW))
+        self._apply(Work(now))
 
     def _apply(self, batch, messages=()):
         events = self._publish(batch, messages)
