@@ -108,6 +108,18 @@ def drop_habits(feed, monkeypatch):
     feed.rig.engine = Engine.from_state(state)
 
 
+@pytest.mark.parametrize("begins", [2, 12])
+def test_a_cell_that_is_idle_each_night_raises_nothing_until_it_is_idle_by_day(begins):
+    traffic, quietest = TRAFFIC.copy(), int(TRAFFIC[:DAY, 0].argmin())
+    for hour in (-1, 0, 1):
+        traffic[(quietest + hour) % DAY :: DAY, 0] = 0
+    feed, start = Feed(traffic[:WARM]), WARM + 2 * DAY + quietest + begins
+    feed.traffic = traffic
+    traffic[start:, 0] = 0
+    assert feed.until(start) == []
+    assert feed.until(start + 5) == [("c0", "firing", "sleeping")]
+
+
 def test_habits_are_learned_again_from_the_kept_hours(monkeypatch):
     traffic = TRAFFIC.copy()
     for day in range(0, len(traffic) - DAY, DAY):  # idle for three hours a day, at no fixed time

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.traffic.alerts import habits
-from streamfesn.traffic.alerts.habits import CALM, HIGH, IDLE, LAPSE, LOW, SLEEPING
+from streamfesn.traffic.alerts.habits import BUSY, CALM, HIGH, IDLE, LAPSE, LOW, ORDINARY, SLEEPING
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.history import kept_value
 
@@ -21,7 +21,7 @@ ANOMALY = np.dtype(
 )
 CHANGE = np.dtype([("resolves", "?"), ("fires", "u1")])  # both, where the cause changes
 
-_APART = 2.0  # a factor from what was usual, within which a reading gives no new cause
+_APART = 3.0  # a factor from what was usual, which two hours of noise seldom reach
 _STIRRING = 3 * IDLE  # of the level: a cell that hovers about idleness stays asleep
 _FEWEST = 5  # cells that make a fleet; fewer may be one site's
 
@@ -45,12 +45,11 @@ def judge(
             habit.with_fleet = True
 
         if live[i] and anomaly.firing:
-            if habit.calm == CALM and (value != 0 or anomaly.cause != SLEEPING):
+            cause = _cause(anomaly, habit, shown, ring, origin)
+            if cause and cause != anomaly.cause:
+                anomaly.cause, changes[i].resolves, changes[i].fires = cause, True, cause
+            elif not cause and habit.calm == CALM and (value != 0 or anomaly.cause != SLEEPING):
                 anomaly.firing, changes[i].resolves = False, True
-            else:
-                cause = _cause(anomaly, habit, shown, ring, origin)
-                if cause != anomaly.cause:
-                    anomaly.cause, changes[i].resolves, changes[i].fires = cause, True, cause
         elif live[i] and shown:
             anomaly.firing, anomaly.cause, anomaly.since, changes[i].fires = True, shown, hour, shown
         habits.follow_shift(habit, ring, origin, _asleep_since(anomaly))
@@ -63,15 +62,19 @@ def _asleep_since(anomaly: Record) -> int:
 
 @step
 def _cause(anomaly: Record, habit: Record, shown: int, ring: Array, origin: int) -> int:
-    """Of a firing anomaly. That has misled the forecast, so two hours are held against the days before it."""
+    """What a firing anomaly's last two hours show, if anything.
+
+    It has misled the forecast, so they are held against the days before it. On its first day, that
+    holds even where the forecast has caught up with them.
+    """
     if shown == SLEEPING or habit.idle >= LAPSE:
         return SLEEPING
-    high = low = habit.calm == 0
+    high = low = habit.calm == 0 or habit.hour < anomaly.since + DAY
     for hour in range(habit.hour - 1, habit.hour + 1):
         value, usual = kept_value(ring, origin, hour), habits.usual(ring, origin, hour, anomaly.since)
-        high = high and value > _APART * usual
+        high = high and value > _APART * usual and value > _APART * BUSY * habit.level
         low = low and value < usual / _APART and abs(value) > _STIRRING * habit.level
-    return HIGH if high else LOW if low else int(anomaly.cause)
+    return HIGH if high else LOW if low else ORDINARY
 
 
 def fleet_idles(learned: Array, hour: int) -> bool:

@@ -27,13 +27,14 @@ HABITS = np.dtype(
         ("surprise", "f4"),  # of that hour
         ("level", "f4"),  # the cell's mean reading, lapses aside
         ("record", "f4"),  # the greatest recent departure, fading
-        ("lapses", "f4", 2),  # a fading count of its lapses: all of them, and those in a busy hour
+        ("lapses", "f4", 2),  # fading counts of its lapses: all, forecast or not, and those in busy hours
         ("day_read", "f4"),  # the mean reading of a day that is under way, and the mean forecast
         ("day_expected", "f4"),
         ("day_hours", "u1"),
         ("hours", "u1"),  # in the level, up to a week
+        ("empty", "u1"),  # idle hours in a row, up to a day
         ("idle", "u1"),  # hours in a row since it went idle against the forecast, up to a week
-        ("busy", "?"),  # whether that began in a busy hour
+        ("busy", "?"),  # whether one of those was forecast to be busy
         ("with_fleet", "?"),  # whether most of the fleet went idle with it
         ("calm", "u1"),  # ordinary hours in a row
         ("departed", "?"),  # and not calm since
@@ -42,7 +43,7 @@ HABITS = np.dtype(
 
 LAPSE = CALM = 2  # hours: one alone is often the collector's doing
 # Shares of the cell's level. A sleeping cell still carries some signalling.
-IDLE, _AWAKE, _BUSY = 0.01, 0.1, 0.5
+IDLE, _AWAKE, BUSY = 0.01, 0.1, 1 / 3
 _FADE = 0.5 ** (1 / (2 * WEEK))  # an hour's: what a cell did counts half after two weeks
 _RECORD_STEP = 2.0  # the most that one departure raises the bar by
 _GLITCH = 100.0  # times the level: that is a counter's fault and no traffic, so it sets no record
@@ -65,7 +66,7 @@ def learn(habit: Record, hour: int, value: float, expected: float, surprise: flo
     now = min(max(surprise, -1e6), 1e6) if judged and material else 0.0
     before = habit.surprise if hour - habit.hour == 1 and habit.surprise * now > 0 else 0.0
     departure = abs(now + before) / 2  # the mean over two hours: one hour alone must be twice as far
-    bar = max(threshold, habit.record)
+    bar = max(threshold * (2 - habit.hours / WEEK), habit.record)  # a young cell's typical error is a guess
     glitch = abs(value) > _GLITCH * habit.level > 0
 
     shown = ORDINARY
@@ -93,17 +94,18 @@ def learn(habit: Record, hour: int, value: float, expected: float, surprise: flo
 @step
 def _has_fallen_asleep(habit: Record, value: float, expected: float) -> Any:
     """Follow the cell into and out of idleness. Returns whether it is in a lapse that is no habit."""
+    was_busy_lapse = habit.busy and habit.idle >= LAPSE
     if value > IDLE * habit.level:
         if habit.idle >= DAY:  # the forecast has followed it down, and that is no new level
             _start_day(habit)
-        habit.idle, habit.with_fleet = 0, False
-    elif not habit.idle and habit.level > 0 and expected > _AWAKE * habit.level:
-        habit.idle, habit.busy = 1, expected > _BUSY * habit.level
-    elif habit.idle:
-        habit.idle = min(habit.idle + 1, WEEK)
-    lapsed = habit.idle == LAPSE
-    habit.lapses[0] = habit.lapses[0] * _FADE + lapsed
-    habit.lapses[1] = habit.lapses[1] * _FADE + (lapsed and habit.busy)
+        habit.empty, habit.idle, habit.with_fleet = 0, 0, False
+    else:
+        habit.empty = min(habit.empty + 1, DAY)
+        if habit.idle or (habit.level > 0 and expected > _AWAKE * habit.level):
+            habit.busy = (habit.idle > 0 and habit.busy) or expected > BUSY * habit.level
+            habit.idle = min(habit.idle + 1, WEEK)
+    habit.lapses[0] = habit.lapses[0] * _FADE + (habit.empty == LAPSE)
+    habit.lapses[1] = habit.lapses[1] * _FADE + (habit.busy and habit.idle >= LAPSE and not was_busy_lapse)
     if habit.idle < LAPSE:
         return False
     return habit.lapses[0] < _HABIT or (habit.busy and habit.lapses[1] < _BUSY_HABIT)
@@ -172,7 +174,7 @@ def _rhythm(ring: Array, origin: int, now: int, before: int) -> float:
 def relearn(habit: Record, ring: Array, origin: int, until: int, threshold: float, asleep_since: int) -> None:
     """Learn the kept hours before `until`. Their forecasts are not kept, so what was `usual` stands in."""
     habit.hour = habit.level = habit.hours = habit.record = habit.lapses[0] = habit.lapses[1] = 0
-    habit.idle = habit.calm = 0
+    habit.empty = habit.idle = habit.calm = 0
     habit.departed = False
     _start_day(habit)
     typical, count = 0.0, 0
