@@ -16,6 +16,7 @@ CENTRE, BELOW, ABOVE = range(3)
 SHORTEST_QUIET = 2  # hours
 
 _SOFTNESS = 0.3  # reaches: hours within about this of the highest are its rivals, and lift the peak
+_BURSTS = 0.12  # reaches, by the logarithm of the days: each further day may bring a burst in any hour
 _OUTER = 0.185  # the weight of each end of a 90% interval in the mean (Pearson and Tukey)
 _CANCELLING = 0.17  # up to a day, n hours' reach shrinks by n to this power; free errors would give 0.5
 _HAZARD = 0.03  # of an hour one reach under a limit. Bursts make it fall only with the distance squared
@@ -57,7 +58,7 @@ def peak_of(course: Array, hours: int) -> tuple[float, float]:
     rivals = 0.0
     for h in range(hours):
         rivals += np.exp((course[CENTRE, h] - top) / (_SOFTNESS * reach))
-    return top + _SOFTNESS * reach * np.log(rivals), reach
+    return top + reach * (_SOFTNESS * np.log(rivals) + _BURSTS * np.log(max(hours / DAY, 1.0))), reach
 
 
 @step
