@@ -60,6 +60,7 @@ EXPORTS = {
     "comments under the names": export("Time,CH1\n# Exported: today\n# Source: bench", "{t:g},{v}"),
     "the time last": export("Channel A,Time\n(mV),(ms)", "{mv:.0f},{ms:.2f}"),
     "double spacing": export("Sample Rate: 50 kSa/s\nVolts", "{v}\n"),
+    "a row headed Unit": export("Model,XS100\nSource,IN,OUT\nUnit,V,mV", "{t:g},1,{mv:.0f}"),
     "no header": export("", "{t:g},{v}"),
     "samples under a rate": export("Sample Rate: 50 kSa/s\nVolts", "{v}"),
 }
@@ -113,6 +114,45 @@ def test_times_rounded_coarser_than_the_step_leave_the_samples_alone(tmp_path):
 def test_a_lost_sample_stays_lost(header, row, gap, tmp_path):
     (waveform,) = read_waveforms(saved(tmp_path, export(header, row).replace("0.33\n", f"{gap}\n")))
     assert np.isnan(waveform.samples).nonzero()[0].tolist() == [2]
+
+
+LAYOUTS = [("", "{v}"), ("CH1", "{v}"), ("CH1,CH2", "{v},{v}"), ("CH1,CH2", "{v},1"), ("time,CH1", "{n},{v}")]
+
+
+def starting_with(first, header, row):
+    lines = export("", row).split()
+    return "\n".join([header, row.format(n=0, v=first), *lines[1:]]).lstrip()
+
+
+@pytest.mark.parametrize(("header", "row"), LAYOUTS)
+@pytest.mark.parametrize("first", ["0.0O12", "ERR"])
+def test_an_unreadable_first_sample_is_refused_like_any_other(first, header, row, tmp_path):
+    with pytest.raises(InputError, match=f"row {1 + bool(header)}, column .* is not a number"):
+        read_waveforms(saved(tmp_path, starting_with(first, header, row)))
+
+
+@pytest.mark.parametrize(("header", "row"), LAYOUTS)
+def test_a_first_sample_past_the_range_is_kept(header, row, tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, starting_with("∞", header, row)))
+    np.testing.assert_array_equal(waveform.by_probe[0], [np.inf, *RISE[1:]])
+
+
+@pytest.mark.parametrize(("header", "row"), [("CH1", "{v}"), ("time,CH1", "{n},{v}")])
+def test_a_capture_starts_after_lost_samples_and_says_so(header, row, tmp_path, caplog):
+    (waveform,) = read_waveforms(saved(tmp_path, starting_with("NaN", header, row)), "CH1")
+    np.testing.assert_array_equal(waveform.samples, RISE[1:])
+    assert "no sample" in caplog.text and "row 2" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["3.3V_rail", "1.8V out", "3V3", "Vout"])
+def test_a_channel_may_be_named_after_its_voltage(name, tmp_path):
+    np.testing.assert_array_equal(read_waveforms(saved(tmp_path, export(name, "{v}")), name)[0].samples, RISE)
+
+
+@pytest.mark.parametrize("footer", ["```", "# exported 2026", "End of report", "-----"])
+def test_a_tables_footer_is_no_board(footer, tmp_path):
+    path = saved(tmp_path, f"```csv\nid,s0,s1\nSN 1,1,2\nSN 2,3,4\nSN 3,,\n{footer}\n")
+    assert [w.id for w in read_waveforms(path)] == ["SN 1", "SN 2", "SN 3"]
 
 
 def test_two_captures_in_a_file_are_refused(tmp_path):

@@ -1,5 +1,6 @@
 """One capture down the columns of a file, as oscilloscopes and circuit simulators write it."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from streamfesn.wire.records import Waveform
 
 _SETTINGS_ROWS = 40  # scopes write up to about 25
 _OVERRANGE = 9.9e37  # SCPI's number for infinity
+_SPOILT = re.compile(r"(?i)#?err(or)?!?|invalid|[-+]?\d*[.,]\d*\D{1,2}\d+(e[-+]?\d+)?")  # as 0.0O12, no name
 _OWN_STEP, _OTHER_STEP = 1.02, 10  # the factor by which times may miss a step: the file's own, or a flag's
 
 
@@ -59,6 +61,8 @@ def read_export(grid: Grid, channel: str | None, rate_hz: float | None, skips: S
     start, leftmost = first_numbers(grid.head)
     columns = [n for n in numeric_columns(grid.head, start) if n >= leftmost]
     start = _below_settings(grid.head, start, columns)
+    while start and _is_sample_row(grid.head[start - 1], columns):
+        start -= 1
     names, units = names_and_units(grid.head[:start], columns)
     origin, step = stated_timing(grid.head, start, leftmost)
     block = read_block(grid, start, columns)
@@ -140,13 +144,28 @@ def _sample_rows(
     inside[present[0] : present[-1] + 1] = True
     if axis is not None:
         inside &= numbers.any(axis=1)
-    if (left := (block.forms != Form.MISSING).any(axis=1) & ~timed & ~inside).any():
+    left = ~inside & (block.forms != Form.MISSING).any(axis=1)
+    left[: present[0]] = True
+    if left.any():
         skips.add("Rows skipped as no sample", left.sum(), f"row {block.lines[left.argmax()]}")
+    checked = inside | timed  # words below the capture are a footer, unless they have a time
+    checked[: present[0]] = True
     used = probes if axis is None else [axis, *probes]
-    refuse_unreadable(block._replace(forms=block.forms[:, used]), inside, [names[k] for k in used])
+    refuse_unreadable(block._replace(forms=block.forms[:, used]), checked, [names[k] for k in used])
     double_spaced = axis is None and not (sampled[1:] & sampled[:-1]).any()
     rows: np.ndarray = inside & (timed | sampled | (axis is None and not double_spaced))
     return rows
+
+
+def _is_sample_row(row: list[str], columns: list[int]) -> bool:
+    """Above the first number: whether it holds samples that were lost or spoilt, and no names or settings."""
+    texts = [row[n] for n in columns]
+    is_lost = [bool(fields.is_gap(x) or re.match(fields.INFINITY, x) or _SPOILT.fullmatch(x)) for x in texts]
+    return (
+        sum(map(bool, row)) == sum(map(bool, texts))
+        and any(lost and x and not fields.is_unit(x) for lost, x in zip(is_lost, texts, strict=True))
+        and all(lost or fields.is_number(x) for lost, x in zip(is_lost, texts, strict=True))
+    )
 
 
 def _below_settings(head: list[list[str]], start: int, columns: list[int]) -> int:

@@ -17,6 +17,7 @@ from streamfesn.files.waveforms.table_layout import TableLayout
 from streamfesn.wire.records import Waveform
 
 _FLOAT = re.compile(r"-?\d\.\d+e[-+]\d\d")
+_ID = re.compile(r"\w\S*|\w.*\d")  # unlike a code fence, a comment, or words such as End of report
 _YES = ("1", "1.0", "true", "yes")
 
 
@@ -42,9 +43,10 @@ def read_table(grid: Grid, layout: TableLayout, name: str, skips: Skips) -> list
     keep = (block.forms < Form.MISSING).any(axis=1)
     if not keep.any():
         raise InputError("there are no samples below its header")
-    # A board with no samples at all still gets its verdict. Without an id, a last such row is a footer.
+    # A board with no samples at all still gets its verdict. A last such row needs an id, or is a footer.
     among = np.flip(np.flip(keep).cumsum() > 0) & (keep.cumsum() > 0)
-    keep |= named & ~filled & (among | ("id" in roles))
+    has_id = np.array([_ID.fullmatch(id) is not None for id in ids])
+    keep |= named & ~filled & (among | has_id)
     totals = [fields.is_total(label) or fields.is_total(id) for label, id in zip(labels, ids, strict=True)]
     keep &= ~np.array(totals)
     if "label" in roles and not layout.names[roles["label"]].isdecimal():

@@ -47,6 +47,8 @@ def table_layout(grid: Grid, channel: str | None = None, label: str | None = Non
     above = [n for n in range(start) if any(head[n])][-2:]
     for n in [0] if grid.named else [start, *reversed(above)]:
         names = list(filter(None, head[n]))
+        if len(names) > 1 and fields.folded(names[0]) == "unit" and all(map(fields.is_unit, names[1:])):
+            return None  # a scope's row of units, and no column of serial numbers
         if len(names) > 1 and any(LABEL(name) or ID(name) for name in names):
             return _layout(head, head[n], n + 1, channel, label)
         narrow = n < start and len(names) <= _SCOPE_COLUMNS
