@@ -1,5 +1,7 @@
 """The payloads of circuits: a response, and a label."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -33,43 +35,52 @@ def read_response(payload: bytes) -> Waveform:
         fields, typed = msgspec.structs.asdict(_decode_response(payload)), True
     except (ValueError, RecursionError, msgspec.DecodeError):
         fields, typed = _object(payload, "id"), False
-    id = name_of(fields["id"], "id")
-    try:
+    with _about(id := name_of(_required(fields, "id"), "id")):
         probes, samples = _samples(fields, typed)
         label, part = (_optional_name(fields, key) for key in ("label", "part"))
         rate_hz, size = (_positive(fields, key) for key in ("rate_hz", "size"))
         meta, simulated = _meta(fields.get("meta")), fields.get("simulated") in (True, 1)
-    except RefusedError as error:
-        error.id = id
-        raise
     return Waveform(id, samples, rate_hz, label, probes, meta, part, size, simulated)
 
 
 def read_label(payload: bytes) -> tuple[str, str | None, int | None]:
     """The board's id, its label (None to withdraw it), and the test that is meant, if one is named."""
-    fields = _object(payload, "id", "label")
-    if (test := fields.get("test")) is not None and not (type(test) is int and 0 < test < 2**31):
-        raise RefusedError("value", f"test must be a test's number, from 1, not {test!r:.60}")
-    label = None if fields["label"] is None else name_of(fields["label"], "label")
-    return name_of(fields["id"], "id"), label, test
+    fields = _object(payload, "id and label")
+    with _about(id := name_of(_required(fields, "id"), "id")):
+        if (test := fields.get("test")) is not None and not (type(test) is int and 0 < test < 2**31):
+            raise RefusedError("value", f"test must be a test's number, from 1, not {test!r:.60}")
+        label = _required(fields, "label")
+        return id, None if label is None else name_of(label, "label"), test
 
 
-def _object(payload: bytes, *required: str) -> dict[str, Any]:
+@contextmanager
+def _about(id: str) -> Iterator[None]:
+    """A refusal names its board, so that the sender can tell that it is meant."""
+    try:
+        yield
+    except RefusedError as error:
+        error.id = id
+        raise
+
+
+def _object(payload: bytes, contents: str) -> dict[str, Any]:
     fields, *more = payloads.documents(payload)
     if more or not isinstance(fields, dict):
-        raise RefusedError("malformed", f"the payload must be one JSON object, with {' and '.join(required)}")
-    for key in required:
-        if key not in fields:
-            raise RefusedError("field", f"the payload has no {key!r}")
+        raise RefusedError("malformed", f"the payload must be one JSON object, with {contents}")
     return fields
+
+
+def _required(fields: dict[str, Any], key: str) -> Any:
+    if key not in fields:
+        raise RefusedError("field", f"the payload has no {key!r}")
+    return fields[key]
 
 
 def _samples(fields: dict[str, Any], typed: bool) -> tuple[tuple[str, ...], np.ndarray]:
     """A probe that was cut shorter than the others lacks its last samples."""
-    if "samples" not in fields:
-        raise RefusedError("field", "the payload has no 'samples'")
-    named = fields["samples"] if isinstance(fields["samples"], dict) else {}
-    arrays = list(named.values()) or [fields["samples"]]
+    given = _required(fields, "samples")
+    named = given if isinstance(given, dict) else {}
+    arrays = list(named.values()) or [given]
     if not typed and not all(isinstance(x, list) and {*map(type, x)} <= _SAMPLE_TYPES for x in arrays):
         raise RefusedError("value", "samples must be a flat array of numbers, or an object of such arrays")
     if len(arrays) > MAX_PROBES:

@@ -248,6 +248,8 @@ def test_a_request_is_answered_on_its_response_topic_even_if_it_is_refused(worke
     assert answers(worker, label("s1", "NF"), "bench/7") == {
         "bench/7": ({"id": "s1", "outcome": "learned"}, b"\0c")
     }
+    refusal, _ = answers(worker, label("s1", ["NF"]), "bench/7")["bench/7"]
+    assert (refusal["id"], refusal["verdict"]) == ("s1", "refused")
     for i in range(120):  # past the pace of other reports
         heard = answers(worker, response(f"s{i}", GOOD, rate_hz=-1), "bench/7")
         refusal, report = heard["bench/7"][0], heard["streamfesn/rejected"][0]
