@@ -12,7 +12,7 @@ from streamfesn.errors import InputError
 def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="One capture; - is standard input.")],
     circuit: Annotated[str, option("NAME", "The circuit that the board is.")],
-    id: Annotated[str | None, option("ID", "The board's serial number; default: as the file has it.")] = None,
+    id: Annotated[str | None, option("ID", "The board's serial number; default: as `publish` gives.")] = None,
     meta: Annotated[
         list[str] | None, option("KEY=VALUE", "Kept with the test, as lot=7. Repeatable.")
     ] = None,
@@ -38,7 +38,7 @@ def command(
     if odd := [pair for pair in meta or [] if "=" not in pair]:
         raise InputError(f"--meta takes KEY=VALUE, unlike {odd[0]!r}")
     fields = dict(pair.split("=", 1) for pair in meta or [])
-    read, *more = read_waveforms(file, channel, encoding)
+    read, *more = read_waveforms(file, channel, encoding, rate_hz=rate, lasting_ids=True)
     if more:
         raise InputError(f"{file} holds {len(more) + 1:,} captures; `streamfesn publish` sends many")
     # A label in the file stays there: a test must not teach.

@@ -110,6 +110,19 @@ def test_a_line_from_its_netlist_to_its_records_and_a_second_station(tmp_path, b
     assert daemon.metric("circuit_examples") == 150
 
 
+def test_captures_saved_under_one_name_are_separate_boards_and_a_stated_rate_counts(tmp_path, broker, daemon):
+    verdicts = []
+    for slope in (0.01, 0.02):
+        (tmp_path / "scope.csv").write_text("".join(f"{n * slope:.2f},{n % 7}\n" for n in range(50)))
+        tested = cli(
+            "test", tmp_path / "scope.csv", "--circuit", "amp", "--broker", broker.url, "--rate", 1e6
+        )
+        verdicts.append(json.loads(tested.stdout))
+    assert [verdict["test"] for verdict in verdicts] == [1, 1]
+    capture = json.loads(results(daemon.state, "--id", verdicts[0]["id"], "--samples")[0]["capture"])
+    assert (len(capture["samples"]), capture["rate_hz"]) == (2, 1e6)  # the ramp is a probe, and not the time
+
+
 def test_a_reply_that_the_broker_denies_holds_nothing_up(tmp_path):
     (tmp_path / "acl").write_text("topic readwrite streamfesn/#\n")
     (tmp_path / "board.csv").write_text("id,s0,s1,s2\nSN1,1,2,3\n")
