@@ -217,6 +217,7 @@ def test_the_quick_simulation_agrees_with_ngspice():
         (["a R1=-20%..+20%"], "on one side"),
         (["a R1=x2..x3 C1=x2..x3"], "one range"),
         (["a"], "changes no part"),
+        (["a R1=4,700"], "thousands"),
         (["a R1=1k", "a R1=2k"], "twice"),
     ],
 )
@@ -225,12 +226,20 @@ def test_a_bad_fault_is_refused_with_its_cause(netlist_of, lines, cause):
         parse_faults(lines, netlist_of(STEP, R, C, TRAN))
 
 
+def test_both_ends_of_a_range_may_have_a_decimal_comma(netlist_of):
+    faults = parse_faults(["high R1=x1,5..x2,5"], netlist_of(STEP, R, C, TRAN))
+    assert list(faults["high"].ratios.values()) == [(1.5, 2.5)]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("X1 a b missing_part", "unknown subckt: x1 a b missing_part"),
         ("R2 a 0 10 k", r"rc.cir line 4: r2 a 0 10 k unknown parameter \(k\)"),
         ("R2 a 0 10 000", "rc.cir line 4: .*two values"),
+        ("R2 a 0 4,700", "rc.cir line 4: .*thousands"),
+        ("C2 a 0 1e-7F", "rc.cir line 4: .*femto"),
+        ("C2 a 0 0.0047F", "rc.cir line 4: .*femto"),
         ("V2 a 0 SINE(0 1 1k 0 0 0 3)", "rc.cir line 4: .*cycles"),
         ("R2 a 0 {nowhere}", "rc.cir line 4: Undefined parameter"),
         (".step param r 1 2 1", "rc.cir line 4: .step"),

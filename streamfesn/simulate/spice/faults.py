@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from streamfesn.errors import InputError
-from streamfesn.simulate.spice.lines import spice_number
+from streamfesn.simulate.spice.lines import COMMA_CAUSE, UNCLEAR_COMMA, spice_number
 from streamfesn.simulate.spice.netlist import Defect, Netlist, Value
 
 _TOLERANCES = {"r": 0.05, "c": 0.10, "l": 0.10}
 _LEAST_FAULT = 0.2  # a proposed range starts here, or at twice the part's tolerance,
 _WIDTH = 2.5  # and spans this factor: +20% to +200%
+_BEFORE_NUMBER = r"(?:=|\.\.)[-+x]?"
 
 
 class Fault(NamedTuple):
@@ -33,7 +34,9 @@ def parse_faults(lines: Iterable[str], netlist: Netlist) -> dict[str, Fault]:
         text = re.sub(r"\s*(=|\.\.)\s*", r"\1", line.partition("#")[0]).strip(" \t\r\n,;")
         if not text:
             continue
-        words = re.split(r"[\s,;:]+", re.sub(r"(=[-+x]?\d+),(\d)", r"\1.\2", text))
+        if re.search(_BEFORE_NUMBER + UNCLEAR_COMMA, text):
+            raise InputError(f"the fault {text!r}: {COMMA_CAUSE}")
+        words = re.split(r"[\s,;:]+", re.sub(rf"({_BEFORE_NUMBER}\d+),(\d)", r"\1.\2", text))
         changes = [word.split("=", 1) for word in words if "=" in word]
         name = " ".join(word for word in words if "=" not in word) or " ".join(words)
         if not changes:

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from streamfesn.errors import InputError
 from streamfesn.files.text import decoded
 
+UNCLEAR_COMMA = r"[1-9]\d{0,2},\d{3}(?!\d)"  # as in 4,700. That of 4,7k is a decimal mark
+COMMA_CAUSE = "the comma may part thousands or decimals; write 4700 or 4.7"
+
 _SCALES = {"t": 12, "g": 9, "meg": 6, "k": 3, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15}
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(meg|[tgkmunpf])?(?:ohms?|hz|sec|[fhsrvaω])?")
 _INFIX = re.compile(r"(?<![\w.])(?<![vV]\()(\d+)(meg|[gkmunprv])(\d+)(?=(?:ohms?|[fhs])?\b)", re.IGNORECASE)
@@ -21,6 +24,8 @@ _RATINGS = re.compile(r'\s(?:v|irms|ipk|pwr|tol|mfg|pn|type)\s*=\s*(?:"[^"]*"|\S
 _BARE_RATINGS = re.compile(r"[\s/_]+[\d./]+k?[vw%](?=\s|$)", re.IGNORECASE)  # as in 1u 16V
 _MISREAD = {  # by ngspice, without a word
     r"[rcl]\S* \S+ \S+ [\d.]\S*\s+[\d.]": "the part has two values",
+    rf"[rclvi]\S* \S+ \S+ {UNCLEAR_COMMA}": COMMA_CAUSE,
+    r"c\S* \S+ \S+ ([\d.]+e-\d+|0?\.00\d+)f\b": "F is femto to SPICE; for farads, leave it out",
     r"[vi].*\bsine?\s*\((\s*[^\s,()]+[\s,]){6}\s*[^\s)0]": "ngspice cannot end a sine after some cycles",
 }
 _PARASITIC = re.compile(r"\s(rser|lser|rpar|cpar)\s*=\s*(\{[^}]*\}|\S+)", re.IGNORECASE)
@@ -134,7 +139,7 @@ def _respelt(text: str) -> str:
     text = text.translate(_PLAIN_SIGNS)
     kind, words = text[0].lower(), text.split(None, 3)
     if kind in "rclvi" and len(words) == 4:
-        value = _RATINGS.sub("", re.sub(r"^(\d+),(\d)", r"\1.\2", words[3]))
+        value = _RATINGS.sub("", re.sub(rf"^(?!{UNCLEAR_COMMA})(\d+),(\d)", r"\1.\2", words[3]))
         value = _BARE_RATINGS.sub("", value) if kind in "rcl" else value
         value = re.sub(r"^(\d+)M(\d)", r"\1meg\2", value) if kind == "r" else value  # 4M7 is no milliohm
         name = re.sub(r"[^\w]", "_", words[0], flags=re.ASCII) if kind in "rcl" else words[0]
