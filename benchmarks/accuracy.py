@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py FOLDER [--ablation] [--paper]
 
-FOLDER holds milan, lte_kaggle, lte_noised and m4_hourly as .csv.gz tables of `cell,ts,value`;
-docs/forecasting.md gives their sources and the method.
+FOLDER holds the NETWORKS and m4_hourly as .csv.gz tables of `cell,ts,value`; docs/forecasting.md gives
+their sources and the method.
 """
 
 import argparse
@@ -19,15 +19,20 @@ from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.settings import ForecastSettings
 
 DAY = 24
-NETWORKS = {
-    "milan": ("Europe/Rome", 168),
-    "lte_kaggle": ("UTC", 336),
-    "lte_noised": ("UTC", 336),
-}  # hours scored
+NETWORKS = {  # and their time zones
+    "milan": "Europe/Rome",
+    **dict.fromkeys(("lte_kaggle", "lte_noised", "lte_byond_dl", "lte_byond_volte"), "UTC"),
+    "nyc_taxi": "America/New_York",
+    "melbourne": "Australia/Melbourne",
+    "auckland": "Pacific/Auckland",
+    "eia": "UTC",
+    "cesnet": "UTC",
+}
 M4_HORIZON = 48
 M4_NAIVE2 = (18.383, 2.395)  # the competition's published sMAPE and MASE, by which OWA divides
 VARIANTS = {
     "default": {},
+    "no calendar": {"country": "none"},
     "no reservoir": {"units": 0},
     "one rule": {"rules": 1},
     "neither": {"rules": 1, "units": 0},
@@ -60,9 +65,10 @@ def geometric_mean(values):
     return float(np.exp(np.mean(np.log(values))))
 
 
-def score_network(data, timezone, span, **settings):
+def score_network(data, timezone, **settings):
     """Day-ahead and hour-ahead error over that of "same hour yesterday", and coverage."""
     traffic, end = data.traffic, len(data.traffic) - 1
+    span = 14 * DAY if len(traffic) >= 6 * 7 * DAY else 7 * DAY
     origins = np.arange(end - span, end - DAY + 1)
     yhat, lower, upper = data.forecasts(origins, timezone=timezone, **settings).swapaxes(0, 1)
     yesterday = np.full_like(traffic, np.nan)
@@ -77,7 +83,9 @@ def score_network(data, timezone, span, **settings):
     night = np.isin(targets % DAY, np.argsort(by_hour)[:6])
 
     def relative(points):
-        return geometric_mean(np.nansum(error[points], axis=(0, 1)) / np.nansum(naive[points], axis=(0, 1)))
+        own, yardstick = (np.nansum(each[points], axis=(0, 1)) for each in (error, naive))
+        scored = (own > 0) & (yardstick > 0)
+        return geometric_mean(own[scored] / yardstick[scored])
 
     parts = (inside, inside[:, :3], inside[:, -3:], inside[night], inside[~night])
     # Origins 23 hours apart walk round the clock; they are those of the peers' scores.
@@ -105,7 +113,7 @@ def main():
     parser.add_argument("--ablation", action="store_true", help="also score the model with parts left out")
     parser.add_argument("--paper", action="store_true", help="also score the paper's recipe, which is slow")
     arguments = parser.parse_args()
-    data = {name: Data(arguments.folder / f"{name}.csv.gz", zone) for name, (zone, _) in NETWORKS.items()}
+    data = {name: Data(arguments.folder / f"{name}.csv.gz", zone) for name, zone in NETWORKS.items()}
     m4 = Data(arguments.folder / "m4_hourly.csv.gz")
 
     measures = ("day ahead", "hour ahead", "day, every origin", "hour, every origin")
@@ -114,7 +122,7 @@ def main():
     for variant, settings in VARIANTS.items():
         if settings and not (arguments.paper if "preset" in settings else arguments.ablation):
             continue
-        scores = {name: score_network(data[name], *NETWORKS[name], **settings) for name in NETWORKS}
+        scores = {name: score_network(data[name], NETWORKS[name], **settings) for name in NETWORKS}
         means = [
             geometric_mean(column) for column in zip(*(errors for errors, _ in scores.values()), strict=True)
         ]

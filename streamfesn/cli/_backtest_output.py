@@ -37,6 +37,7 @@ def print_scores(result: Backtest) -> None:
     console.print(f"{result.readings:,} readings of {len(result.cells):,} cells, {start} to {end} UTC")
     if result.rejected:
         console.print(f"{result.rejected:,} more lie outside `minimum` and `maximum`, and were left out")
+    console.print(f"Holidays and weekend: {result.settings.calendar_country or 'of no country'}")
     overall, horizon = result.overall, result.settings.horizon
     if not overall.points:
         console.print("Nothing to score: no cell has readings a day apart.")

@@ -24,7 +24,9 @@ def option(metavar: str, help: str, **more: Any) -> Any:
 _FLAGS: dict[str, Any] = {
     "horizon": Annotated[int | None, option("H", "Hours to forecast, up to 168; default: 24.")],
     "level": Annotated[float | None, option("SHARE", "Level of the intervals; default: 0.9.")],
-    "country": Annotated[str | None, option("CODE", "Country of the public holidays, such as IT.")],
+    "country": Annotated[
+        str | None, option("CODE", "Whose holidays apply: IT, DE-BY or none. By default the zone's.")
+    ],
     "holidays": Annotated[str | None, option("DATE[,DATE]", "More holidays, such as 2026-12-24.")],
     "preset": Annotated[
         Literal["default", "paper"] | None, typer.Option(help="The model; paper is the published recipe.")

@@ -82,6 +82,7 @@ def error_tables(status: dict[str, Any]) -> Group:
             stream["relative_error"],
             percent(fmean(known) if (known := [c for c in stream["coverage"] if c is not None]) else None),
             sum(stream["firing"].values()),
+            stream["country"] or "none",
         )
         for name, stream in status["streams"].items()
     ]
@@ -97,7 +98,16 @@ def error_tables(status: dict[str, Any]) -> Group:
         )
         for name, circuit in status["circuits"].items()
     ]
-    header: tuple[str, ...] = ("stream", "cells", "heard", "readings", "error / naive", "coverage", "alerts")
+    header: tuple[str, ...] = (
+        "stream",
+        "cells",
+        "heard",
+        "readings",
+        "error / naive",
+        "coverage",
+        "alerts",
+        "holidays",
+    )
     tables = [table("Forecast error", header, streams)]
     if circuits:
         header = ("circuit", "responses", "classes", "yield", "error", "escapes", "false rejects")

@@ -30,6 +30,7 @@ class StreamSummary(Struct):
     drifts: int
     firing: dict[str, int]
     feed_is_silent: bool
+    country: str | None  # whose holidays and weekend apply
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
@@ -54,6 +55,7 @@ class StreamSummary(Struct):
             drifts=scores.drifts,
             firing=alerts.firing(),
             feed_is_silent=alerts.feed_is_silent,
+            country=fleet.settings.calendar_country,
         )
 
 

@@ -4,7 +4,8 @@ A cell is a blend of kinds of place, each with its own workday and weekend. Its 
 and then shifts for good; small cells and quiet hours are noisier; crowds bring bursts of a few hours.
 """
 
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -40,11 +41,13 @@ def simulated_traffic(
     noise: float = 1.0,
     events: float = 1.0,
     missing: float = 0.0,
+    days_off: Mapping[date, float] | None = None,
 ) -> NDArray[np.float64]:
     """Traffic (hours, cells), row t being the hour at `start` + 3600 t. A longer run extends a shorter one.
 
     `noise` scales the random variation, `events` the rate of shifts and bursts, and `missing` is the
-    share of readings that are NaN. Days and weeks follow the local time of `timezone`.
+    share of readings that are NaN. Days and weeks follow the local time of `timezone`. `days_off` gives
+    holidays, bridge days and strikes, each with how far it is like a Sunday: 1 wholly, 0 not at all.
     """
     rng = np.random.default_rng(seed)
     zone = ZoneInfo(timezone)
@@ -53,7 +56,7 @@ def simulated_traffic(
     size = rng.normal(0, 1, cells)
     traffic: NDArray[np.float64] = _run(
         rng,
-        _weeks()[hour_of_week],
+        _shapes(local, hour_of_week, days_off or {}),
         hour_of_week,
         rng.dirichlet(_PREVALENCE, cells),
         rng.normal(0, 0.08, (cells, 4)),
@@ -64,6 +67,22 @@ def simulated_traffic(
         float(missing),
     )
     return traffic
+
+
+def _shapes(
+    local: list[datetime], hour_of_week: NDArray[Any], days_off: Mapping[date, float]
+) -> NDArray[Any]:
+    """Each kind's traffic (hours, kinds). The evening before a day off is like a Friday's or a Saturday's."""
+    weeks, hour = _weeks(), hour_of_week % 24
+    shapes: NDArray[Any] = weeks[hour_of_week]
+    if days_off:
+        today, tomorrow = (
+            np.array([[days_off.get(t.date() + timedelta(ahead), 0.0)] for t in local]) for ahead in (0, 1)
+        )
+        shapes *= (weeks[6 * 24 + hour] / shapes) ** today
+        eve = np.minimum(tomorrow, 1) * np.clip((hour[:, None] - 16) / 6, 0, 1)
+        shapes *= (weeks[np.where(hour_of_week < 5 * 24, 4, 5) * 24 + hour] / weeks[hour_of_week]) ** eve
+    return shapes
 
 
 def _weeks() -> NDArray[np.float64]:

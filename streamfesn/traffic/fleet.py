@@ -189,8 +189,8 @@ class Fleet(Saveable):
             return
         if hour >= self._reviewed + DAY:
             error = self._board.review(hour, hour - self._reviewed)
-            if error is not None and self._drift.observe(error):
-                self._learner.model.hasten()
+            if error is not None:
+                self._drift.observe(error)
             self._calibration.review(hour)
             self._reviewed = hour - hour % DAY
         self._history.tally["pause"] = min(self._learner.keep_time(hour), self._reviewed + DAY)

@@ -2,15 +2,13 @@
 
 import math
 from datetime import date
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
 from streamfesn.errors import InputError
-
-if TYPE_CHECKING:
-    from holidays import HolidayBase
+from streamfesn.traffic.countries import NO_COUNTRY, country_of, is_country
 
 MAX_HORIZON = 168  # a week: beyond it the profiles only repeat
 RULES = 4  # fuzzy rules, as in the paper's traffic experiment
@@ -21,7 +19,7 @@ class ForecastSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     horizon: int = 24  # hours ahead
     level: float = 0.9  # the share of readings that should fall inside the interval
     timezone: str = "UTC"  # whose clock the days and weeks follow
-    country: str | None = None  # public holidays and weekend, by ISO 3166 code: "IT", or "DE-BY" for a region
+    country: str | None = None  # whose days off apply: "IT", "DE-BY" or "none"; by default the zone's
     holidays: tuple[date, ...] = ()  # further days that behave like a Sunday
     minimum: float = 0.0  # readings outside the bounds are rejected, and forecasts stay inside
     maximum: float | None = None
@@ -35,7 +33,7 @@ class ForecastSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             "horizon": (1 <= self.horizon <= MAX_HORIZON, f"from 1 to {MAX_HORIZON} hours"),
             "level": (0 < self.level < 1, "between 0 and 1, such as 0.9"),
             "timezone": (_is_zone(self.timezone), "an IANA time zone, such as Europe/Rome"),
-            "country": (_is_country(self.country), "an ISO 3166 code, such as IT or DE-BY"),
+            "country": (_is_country(self.country), "an ISO 3166 code, such as IT or DE-BY, or none"),
             "minimum": (math.isfinite(self.minimum), "a finite number"),
             "maximum": (self.maximum is None or self.maximum > self.minimum, "above the minimum"),
             "preset": (self.preset in ("default", "paper"), "default or paper"),
@@ -47,13 +45,12 @@ class ForecastSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             if not holds:
                 raise InputError(f"{key} must be {wanted}, not {getattr(self, key)!r}")
 
-
-def country_calendar(code: str) -> "HolidayBase":
-    """The public holidays of "IT" or "DE-BY". The import is slow, so only those who name a country pay."""
-    from holidays import country_holidays
-
-    country, _, region = code.upper().partition("-")
-    return country_holidays(country, subdiv=region or None)
+    @property
+    def calendar_country(self) -> str | None:
+        """The country whose holidays and weekend apply, if any."""
+        if self.country is None:
+            return country_of(self.timezone)
+        return None if self.country.lower() == NO_COUNTRY else self.country.upper()
 
 
 def _is_zone(name: str) -> bool:
@@ -65,7 +62,6 @@ def _is_zone(name: str) -> bool:
 
 
 def _is_country(code: str | None) -> bool:
-    try:
-        return code is None or country_calendar(code) is not None
-    except (NotImplementedError, TypeError):
-        return False
+    return code is None or (
+        isinstance(code, str) and (code.lower() == NO_COUNTRY or is_country(code.upper()))
+    )

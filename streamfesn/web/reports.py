@@ -51,7 +51,7 @@ def write_backtest(
         "files": _names(files),
         "result": result,
         "charts": list(charts),
-        "calendar": result.settings.country,
+        "calendar": result.settings.calendar_country,
     }
     report.write_bytes(report_page("backtest.js", data).html)
 

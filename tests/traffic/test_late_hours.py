@@ -16,19 +16,29 @@ def resend(fleet, traffic, hour):
     return fleet.learn(rows, np.full(len(rows), START + 3600 * hour), traffic[hour])
 
 
-@pytest.mark.parametrize("age", [0, 2, 15])
-@pytest.mark.parametrize("factor", [1000, 0.5, 0])
-def test_a_correction_leaves_little_trace(factor, age):
-    traffic = simulated_traffic(20, 3 * WEEK + 11, events=0)
-    hour, rows = len(traffic) - 1 - age, np.arange(5)
-    wrong = traffic.copy()
+@pytest.mark.parametrize("cells", [1, 20])
+@pytest.mark.parametrize(("age", "now"), [(0, 11), (0, 1), (2, 1), (15, 11), (23, 24)])
+@pytest.mark.parametrize("factor", [1e6, 0.5, 0, np.nan])
+def test_an_hour_corrected_within_a_day_leaves_no_trace_then_or_later(factor, age, now, cells):
+    traffic = simulated_traffic(cells, 7 * WEEK, events=0)  # longer than the kept history
+    end, rows = 6 * WEEK + now, np.arange(min(cells, 5))
+    hour, wrong = end - 1 - age, traffic[:end].copy()
     wrong[hour, rows] *= factor
-    fleet, right = Fleet(), feed(Fleet(), traffic)[-1, rows, 0]
-    before = np.abs(feed(fleet, wrong)[-1, rows, 0] / right - 1)
+    fleet, right = Fleet(), feed(Fleet(), traffic)
+    feed(fleet, wrong)
     assert resend(fleet, traffic, hour).changed.tolist() == rows.tolist()
-    after = np.abs(fleet.forecast(rows).yhat / right - 1)
-    assert after.mean() < 0.012 and after.max() < before.max() / 2
-    assert fleet.history(0)[1][hour] == np.float32(traffic[hour, 0])
+    np.testing.assert_allclose(np.stack(fleet.forecast(rows)[1:], 1), right[end - 1, rows], rtol=1e-3)
+    np.testing.assert_allclose(feed(fleet, traffic[end:], end)[2:], right[end + 2 :], rtol=1e-3)
+
+
+def test_a_correction_followed_by_days_of_hours_in_one_call_is_as_if_sent_apart():
+    traffic, fleets = simulated_traffic(1, 7 * WEEK, events=0), (Fleet(), Fleet())
+    hours = np.arange(6 * WEEK - 1, 7 * WEEK)
+    for fleet, parts in zip(fleets, ([hours], [hours[:1], hours[1:]]), strict=True):
+        feed(fleet, np.r_[traffic[: hours[0]], [[0.0]]])
+        for part in parts:
+            fleet.learn(0 * part, START + 3600 * part, traffic[part, 0])
+    np.testing.assert_allclose(*(fleet.forecast([0]).yhat for fleet in fleets), rtol=1e-3)
 
 
 def test_an_hour_that_is_late_every_day_is_learned():
@@ -40,7 +50,7 @@ def test_an_hour_that_is_late_every_day_is_learned():
         send(fleet, "c0", hour, traffic[hour, 0])
     in_order = feed(Fleet(), traffic)[-1, 0, 0]
     assert in_order[18] > 105
-    np.testing.assert_allclose(fleet.forecast([0]).yhat[0], in_order, rtol=0.02)
+    np.testing.assert_allclose(fleet.forecast([0]).yhat[0], in_order, rtol=1e-3)
 
 
 def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one():
@@ -54,7 +64,7 @@ def test_a_feed_that_corrects_every_hour_is_forecast_as_well_as_a_clean_one():
         (np.abs(each - ahead(traffic, first)) / traffic.mean(axis=0)[:, None]).mean()
         for each in (feed(Fleet(), traffic)[first:-DAY, :, 0], np.array(made))
     )
-    assert corrected < 1.03 * clean
+    assert corrected < 1.001 * clean
 
 
 def test_a_day_of_zeros_that_is_corrected_leaves_no_trace():

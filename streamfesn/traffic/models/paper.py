@@ -117,9 +117,6 @@ class PaperModel:
     def relearn(self, hour: int) -> None:
         """Nothing is shared."""
 
-    def hasten(self) -> None:
-        """The recipe's window is fixed."""
-
     def state(self) -> State:
         return self._cells.state()
 

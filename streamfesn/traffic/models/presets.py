@@ -23,5 +23,7 @@ def model_fingerprint(settings: ForecastSettings) -> str:
     shaping = {
         key: value for key, value in msgspec.to_builtins(settings).items() if key not in _OF_OUTPUT_ALONE
     }
-    code = fingerprint("traffic/models", "traffic/calendar.py", "traffic/settings.py", "reservoir")
+    code = fingerprint(
+        "traffic/models", "traffic/calendar.py", "traffic/countries.py", "traffic/settings.py", "reservoir"
+    )
     return f"{code} {msgspec.json.encode(shaping).decode()}"

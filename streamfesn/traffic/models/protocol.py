@@ -45,9 +45,6 @@ class Model(Protocol):
     def relearn(self, hour: int) -> None:
         """Drop what the cells share, for `study` to learn it again from the history before `hour`."""
 
-    def hasten(self) -> None:
-        """The fleet's error has drifted up: forget faster."""
-
     def state(self) -> State: ...
 
     def restore(self, state: State) -> None:

@@ -1,101 +1,111 @@
-"""What a cell knows of itself, and the first guess that this gives for the hours ahead.
+"""What a cell knows of itself. It depends on the cell's own readings and the calendar alone.
 
-Everything is in square roots of the traffic, which even out the noise of night and day. The shapes
-are ratios to the cell's level. The first guess is the usual day plus a weighted sum of opinions on how
-this hour will differ from it; each cell learns its own weights.
+Traffic is taken in square roots, which even out the noise of night and day. A *ratio* is a root over the
+cell's level, and the usual day's ratios average one. A *miss* is a ratio less the first guess of it, and
+a *residual* is a miss in typical errors. All hours and days here are local ones.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from streamfesn.compiled import Array, Record, step
-from streamfesn.traffic.calendar import DAY, WEEK, WEEKEND
-from streamfesn.traffic.history import kept_value
+from streamfesn.compiled import step
+from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.settings import RULES, UNITS
 
-OPINIONS = 8
-KIND, SLOT, BLOCK, MID, FAST, YESTERDAY, GROWTH, LAST_WEEK = range(OPINIONS)
-BLOCK_HOURS = 6
-LANES = 32  # hours worked on together: a day and its two neighbours, rounded up to whole vectors
-WEEKS = 3  # past weeks that are looked up in the history
-
 Real: TypeAlias = Any  # single or double precision, as the arguments are
-f32 = np.float32
-ONE, ZERO = f32(1), f32(0)
+signed: Any = np.int64  # numba would make a float of a signed and an unsigned integer
+f32 = np.float32  # constants are single, since one double would halve the width of a whole vector loop
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 TINY = f32(1e-18)  # keeps divisors from zero, and fading sums from the slow denormal numbers
-LEAST_ERROR = f32(2e-4)  # of the mean: even a perfectly regular cell has an interval
-_KIND_SHRINK, _SLOT_SHRINK, _BLOCK_SHRINK = f32(1), f32(3), f32(12)  # n readings count n / (n + this)
-_SLOT_SHARE = f32(0.6)  # of an hour of the week's own habit, in the shape that defines the level
-_UNSURE = f32(0.5)  # an hour seen n times on this kind of day errs by 1 + this / (n + 0.5)
-_NIGHT = f32(0.1)  # of the mean: the noise of an empty hour is that of this much traffic
+MISSING = f32(-1)  # in place of a root
+FLOOR = f32(0.1)  # added to a ratio that scales something, since an empty hour has noise too
+_LARGEST_RATIO = f32(1e3)  # any larger one is as wild, and its square would overflow
 
-CELL = np.dtype(
+LANES = 32  # hours worked on together: a day and its two neighbours, rounded up to whole vectors
+TERMS = ("kind", "weekday", "broad_weekday", "mid", "trend", "yesterday", "growth", "last_week")
+VOTES = 3  # hours for which a cell keeps its vote, so that cells a little behind it can still read one
+
+VOTE = np.dtype(  # what a cell tells the fleet of one hour: see days_off.py
     [
-        ("hour", "i4"),  # of the newest reading
-        ("age", "i4"),  # readings
-        ("dead", "i4"),  # zeros since the level collapsed
-        ("span", "i4"),  # hours into the present episode; 0 if there is none
-        ("passed", "i4", (2,)),  # the first and last hour of the last long episode that passed
-        ("shifted", "i4"),  # the hour at which the last shift began
-        ("shift", "f4"),  # and its factor on the traffic
-        ("level", "f4"),
-        ("usual", "f4"),  # the level over the last week or so
-        ("former", "f4"),  # the level before the last shift
-        ("jump", "f4"),  # the product of all shifts
-        ("settled", "f4"),  # readings behind the level
-        ("mean", "f4"),  # of `day`
-        ("error", "f4"),  # the first guess's mean absolute error, over the level
-        ("calm", "f4"),  # the lowest that it has been of late
-        ("checks", "f4"),  # readings behind the error
-        ("growth", "f4"),  # from one day to the next
-        ("this_week", "f4"),  # running means of the roots, and of those a week before them
-        ("last_week", "f4"),
-        ("departure", "f4"),  # the newest miss, relative to the first guess
-        ("lean", "f4"),  # its mean over some hours
-        ("offset", "f4"),  # its mean over the episode
-        ("recent", "f4", (3,)),  # the newest residuals: clipped misses, in typical errors
-        ("means", "f4", (3,)),  # their running means over 4, 12 and 48 hours
-        ("power", "f4"),  # their mean square
-        ("hourly", "f4"),  # their covariance with the hour before
-        ("daily", "f4"),  # and with the half day before
-        ("rough", "f4"),  # their size of late
-        ("change", "f4"),  # the size of what the hour before does not explain
-        ("contrast", "f4"),  # from 0 to 1: how surely its days off differ from its workdays
-        ("zeros", "f4"),  # the share of readings that are zero
-        ("trust", "f4", (OPINIONS,)),
-        ("moment", "f4", (OPINIONS,)),
-        ("gram", "f4", (OPINIONS, OPINIONS)),
-        ("reservoir", "f4", (RULES * UNITS,)),
-        ("day", "f4", (DAY,)),  # the shape of the day, with a memory of weeks
-        ("mid", "f4", (DAY,)),  # of a week, with the weekly habits taken out
-        ("fast", "f4", (DAY,)),  # of days, likewise
-        ("last", "f4", (DAY,)),  # yesterday's roots over `jump`, likewise
-        ("noise", "f4", (DAY,)),  # each hour's error over `error`
-        ("miss", "f4", (DAY,)),  # yesterday's misses, unclipped
-        ("guessed", "f4", (DAY,)),  # and its first guesses, as roots over `jump`, in case of a correction
-        ("kind", "f4", (2 * DAY,)),  # the shape of a workday, then of a day off
-        ("block", "f4", (WEEK // BLOCK_HOURS,)),  # how each quarter of a weekday differs from its kind
-        ("slot", "f4", (WEEK,)),  # and each hour of the week
-        ("day_n", "u1", (DAY,)),  # readings behind each of those
-        ("kind_n", "u1", (2 * DAY,)),
-        ("block_n", "u1", (WEEK // BLOCK_HOURS,)),
-        ("slot_n", "u1", (WEEK,)),
+        ("hour", "i4"),  # since 1970
+        ("estimate", "f4"),  # of the day's degree
+        ("variance", "f4"),
+        ("observance", "f4"),
+        ("last_degree", "f4"),  # of the last workday
+        ("lean", "f4"),
     ]
 )
-
-# A cell's tables laid out along consecutive hours, so that the arithmetic on them is vectorised.
-_LOOKED_UP = ("day", "mid", "fast", "last", "noise", "miss", "kind", "block", "slot")
-_COUNTS = ("day_n", "kind_n", "block_n", "slot_n", "off")
-OUTLOOK = np.dtype(
+RECENT = np.dtype(  # how recent days have departed from the shapes, by hour of the day
     [
-        *((name, "f4", (LANES,)) for name in (*_LOOKED_UP, *_COUNTS)),
-        ("past", "f4", (WEEKS, LANES)),  # the roots at the same local hour of past weeks; negative if none
-        ("opinions", "f4", (OPINIONS, LANES)),
-        ("scaled", "f4", (OPINIONS,)),  # those of lane 0, in typical errors
-        ("shape", "f4", (LANES,)),  # by the calendar alone
-        ("guess", "f4", (LANES,)),
-        ("unit", "f4", (LANES,)),  # its typical error
+        ("mid", "f4", (DAY,)),  # over the last week or so
+        ("yesterday", "f4", (DAY,)),
+        ("trend", "f4", (DAY,)),  # its change from day to day
+    ]
+)
+CELL = np.dtype(
+    [
+        ("hour", "i4"),  # of the newest reading, since 1970
+        ("today", "i4"),  # its index into the calendar's days
+        ("age", "i4"),  # readings
+        # level.py
+        ("level", "f4"),  # at the start of today; 0 until there is traffic
+        ("level_days", "f4"),  # behind it
+        ("drift", "f4"),  # the share by which today's hours have moved it, for the time being
+        ("usual_level", "f4"),  # over the last week or so
+        ("long_level", "f4"),  # and over the last month
+        ("growth", "f4"),  # its relative change from one day to the next
+        ("former_level", "f4"),  # before its last jump; 0 if there is none to return to
+        ("shifted_hours", "i4"),  # for which a shift has been seen
+        ("level_jumped", "i4"),  # the day of that jump
+        # shapes.py
+        ("kind", "f4", (2, DAY)),  # the shape of a workday, and of a day off
+        ("kind_days", "f4", (2,)),  # behind each
+        ("distinct", "f4"),  # from 0 to 1: how surely they differ
+        ("weekday", "f4", (7, DAY)),  # how each weekday differs from its kind
+        ("weekday_days", "f4", (7,)),
+        ("weekday_share", "f4", (7,)),  # how much of that is habit, not noise
+        ("recent", RECENT),
+        ("last_week", "i1", (7, DAY)),  # the last of each weekday's departures, packed
+        ("seen", "u1", (DAY,)),  # days on which each hour has been read, up to a few
+        # noise.py
+        ("error", "f4"),  # the first guess's mean absolute miss
+        ("error_days", "f4"),
+        ("last_size", "f4"),  # yesterday's mean absolute residual
+        ("noise", "f4", (DAY,)),  # each hour's over it
+        ("hourly", "f4"),  # the residuals' correlation with the hour before
+        ("daily", "f4"),  # and with the half day before
+        ("zeros", "f4"),  # the share of readings that are zero
+        ("lean", "f4"),  # the mean residual of the last hours
+        ("rough", "f4"),  # and their mean size
+        # regimes.py
+        ("odd_days", "i4"),  # in a row
+        ("repeated", "f4"),  # recent sums of a residual times that of a day before,
+        ("repeatable", "f4"),  # and of the latter's square
+        ("former_kind", "u2", (2, DAY)),  # before the shapes' last jump, in fixed point
+        ("former_error", "f4"),  # 0 if there is nothing to return to
+        ("shapes_jumped", "i4"),  # the day of that jump
+        # guess.py
+        ("weights", "f4", (len(TERMS),)),
+        ("moment", "f4", (len(TERMS),)),
+        ("gram", "f4", (len(TERMS) * (len(TERMS) + 1) // 2,)),  # its lower triangle
+        ("carry", "f4"),  # the share of today's miss that will pass into tomorrow's guess
+        # days_off.py
+        ("along", "f4"),  # today's sums of a residual times the contrast,
+        ("across", "f4"),  # and of the contrast's square
+        ("expected", "f4"),  # today's degree before any of its hours
+        ("degrees", "f4", (7,)),  # that of the last of each weekday, unless it was a holiday
+        ("observance", "f4"),  # the mean degree of holidays
+        ("holidays", "f4"),  # behind it
+        ("votes", VOTE, (VOTES,)),
+        ("residuals", "i1", (LANES,)),  # by the hour since 1970, in fixed point
+        # learning.py: the timeline of yesterday's hours, then today's
+        ("root", "f4", (2 * DAY,)),
+        ("guess", "f4", (2 * DAY,)),  # today's as on an ordinary day; yesterday's with its degree
+        ("shape", "f4", (2 * DAY,)),  # by the calendar alone
+        ("unit", "f4", (DAY,)),  # today's typical errors
+        ("contrast", "f4", (DAY,)),  # what a degree of one adds to today's guess
+        ("reservoir", "f4", (RULES * UNITS,)),
     ]
 )
 
@@ -106,71 +116,11 @@ def clip(value: Real, limit: Real) -> Real:
 
 
 @step
-def kind_of(slot: int) -> int:
-    return slot % DAY + (DAY if slot >= WEEKEND else 0)
+def ratio_of(root: Real, level: Real) -> Real:
+    return min(root, _LARGEST_RATIO * level) / level
 
 
 @step
-def look_up(
-    cell: Record, ring: Array, origin: int, slots: Array, first: int, hours: int, minimum: float, view: Record
-) -> None:
-    """Fill the first lanes of `view` with the tables at `hours` hours from `first` on."""
-    for lane in range(hours):
-        hour = first + lane
-        slot = np.uint32(slots[np.uint64(hour)])
-        at, block = slot % np.uint32(DAY), slot // np.uint32(BLOCK_HOURS)
-        kind = at + np.uint32(DAY if slot >= WEEKEND else 0)
-        view.day[lane], view.day_n[lane] = cell.day[at], cell.day_n[at]
-        view.mid[lane], view.fast[lane], view.last[lane] = cell.mid[at], cell.fast[at], cell.last[at]
-        view.noise[lane], view.miss[lane], view.off[lane] = cell.noise[at], cell.miss[at], slot >= WEEKEND
-        view.kind[lane], view.kind_n[lane] = cell.kind[kind], cell.kind_n[kind]
-        view.block[lane], view.block_n[lane] = cell.block[block], cell.block_n[block]
-        view.slot[lane], view.slot_n[lane] = cell.slot[slot], cell.slot_n[slot]
-        for week in range(WEEKS):
-            then, value = hour - WEEK * (week + 1), np.nan
-            if 0 <= then <= cell.hour and not cell.passed[0] <= then <= cell.passed[1]:
-                moved = (
-                    np.int64(slot) - slots[np.uint64(then)]
-                )  # one by a change of clocks, more by a holiday
-                if abs(moved) <= 1 and then + moved <= cell.hour:
-                    value = kept_value(ring, origin, then + moved)
-            view.past[week, lane] = (value - minimum) * (cell.shift if then < cell.shifted else 1.0)
-    for week in range(WEEKS):
-        for lane in range(LANES):
-            value = view.past[week, lane]
-            view.past[week, lane] = np.sqrt(value) if value >= 0 else -ONE
-
-
-@step
-def first_guess(cell: Record, days: int, view: Record) -> None:
-    """Fill in the opinions, the guess and its typical error. The lanes lie `days` after yesterday."""
-    mean, error, floor = cell.mean, cell.error, _NIGHT * cell.mean + TINY
-    growth = cell.growth * f32(days) / (mean + floor)
-    since_yesterday = cell.jump / cell.level
-    since_last_week = (cell.this_week + TINY) / ((cell.last_week + TINY) * cell.level)
-    kind_shrink = _KIND_SHRINK * (ONE - cell.contrast) + TINY
-    for i in range(LANES):
-        day, seen = view.day[i], view.kind_n[i]
-        by_kind = (view.kind[i] - day) * seen / (seen + kind_shrink)
-        by_slot = view.slot[i] * view.slot_n[i] / (view.slot_n[i] + _SLOT_SHRINK)
-        shape = max(day + by_kind + _SLOT_SHARE * by_slot, ZERO)
-        unit = max(
-            error * view.noise[i] * np.sqrt((shape + floor) / (day + floor)), LEAST_ERROR * mean + TINY
-        )
-        unit *= ONE + _UNSURE / (seen + f32(0.5))
-        view.shape[i], view.unit[i], view.guess[i] = shape, unit, day
-        view.opinions[KIND, i] = by_kind
-        view.opinions[SLOT, i] = by_slot
-        view.opinions[BLOCK, i] = view.block[i] * view.block_n[i] / (view.block_n[i] + _BLOCK_SHRINK)
-        view.opinions[MID, i] = view.mid[i] - day
-        view.opinions[FAST, i] = view.fast[i] - day
-        view.opinions[YESTERDAY, i] = view.last[i] * since_yesterday - day
-        view.opinions[GROWTH, i] = growth * (shape + floor)
-        last_week = clip(view.past[0, i] * since_last_week - shape, f32(4) * unit)
-        view.opinions[LAST_WEEK, i] = last_week if view.past[0, i] >= 0 else ZERO
-    for k in range(OPINIONS):
-        trust = cell.trust[k]
-        for i in range(LANES):
-            view.guess[i] += trust * view.opinions[k, i]
-    for i in range(LANES):
-        view.guess[i] = max(view.guess[i], ZERO)
+def agreed(a: Real, b: Real) -> Real:
+    """What two values agree on: the one nearer zero, or zero if their signs differ."""
+    return max(min(a, b), min(max(a, b), ZERO))

@@ -1,6 +1,7 @@
-"""What the network is told about a cell. Most is in typical errors, so one readout fits all cells.
+"""What the network is told about a cell, by name. Most is in typical errors, so one readout fits all cells.
 
-The prior is learned on exactly these inputs: after any change, run benchmarks/forecast_prior.py.
+To add an input, name it in a table below and set it in that table's function. Its prior weight is zero
+until benchmarks/forecast_prior.py is run again, and stored states learn again by themselves.
 """
 
 import numpy as np
@@ -8,128 +9,252 @@ import numpy as np
 from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.models.fesn.cell import (
-    FAST,
-    KIND,
+    FLOOR,
+    HALF,
     LANES,
     ONE,
-    OPINIONS,
-    SLOT,
-    TINY,
+    TERMS,
     ZERO,
     Real,
     clip,
     f32,
 )
+from streamfesn.traffic.models.fesn.misses import MISSES
+from streamfesn.traffic.models.fesn.noise import RESIDUAL
+from streamfesn.traffic.models.fesn.regimes import repetition
 
-DRIVES = 6  # inputs of the reservoirs
-PREMISES = 4  # inputs of the fuzzy rules
-NOW, AHEAD = 16, 24  # inputs of the readout that describe the origin, and each target hour
-DOUBTS = 12  # inputs from which the size of the error is predicted
-EPISODE = 15  # the input that is the offset of an episode
-YOUTH = 4  # the doubt that falls from one to zero as the cell ages
+DRIVES = (  # of the reservoirs, each hour
+    "bias",
+    "residual",
+    "departure",  # the miss as a share of the traffic
+    "level",  # over the usual level
+    "height",  # of the day's shape at this hour
+    "slope",  # and where it is heading
+)
+PREMISES = (  # of the fuzzy rules: what sort of cell this is now
+    "smooth",  # or jagged
+    "noisy",  # or regular
+    "off_course",
+    "young",
+)
+ORIGIN = (  # of the readout, the same for every step
+    "bias",
+    "residual",  # the newest, bounded
+    "residual_1",  # an hour before
+    "residual_2",
+    "beyond",  # what bounding took from the newest
+    "rise",  # from the hour before, loosely bounded
+    "residual_24",  # a day before the newest
+    "mean_4",  # of the residuals over some four hours
+    "residual_if_hourly",  # times the cell's correlation from hour to hour
+    "residual_if_daily",  # and over half a day
+    "residual_if_busy",  # and the height of its hour, since the night says little of the day
+    "rough",
+    "fleet_residual",
+)
+TARGET = (  # of the readout, for each hour ahead
+    *TERMS,  # of the first guess
+    "height",  # of the shape
+    "bend",  # its neighbours' mean less the first guess, since shapes of few days are ragged
+    "wide_bend",  # likewise, two hours each way
+    "kind_around",  # the neighbours' mean of that term
+    "reversion",  # to the usual level
+    "long_reversion",  # and from that to the month's
+    "miss",  # of the last time at this hour of the day
+    "miss_around",
+    "miss_wide",  # loosely bounded
+    "miss_repeated",  # that, as far as misses have been repeating
+    "shift_now",  # the newest relative miss that the hour before confirms, on this hour's traffic
+    "shift_6",  # the relative miss over so many hours
+    "shift_24",
+    "shift_lasting",  # what both halves of the last day agree on
+    "shift_today",  # today's, for the rest of today
+    "shift_new_day",  # the last day's on later days, if it may be the habit of a weekday seldom seen
+    "amplitude",  # how far the last day's peaks missed more than its troughs
+    "fleet_weekday",  # the fleet's habit at this hour of the week, as far as the cell's own is unsure
+    "fleet_shape",  # its shape less the cell's, as far as that is unsure
+    "fleet_miss",  # its mean residual, the last time at this hour
+    "own_degree",  # what the cell's own degree would add beyond the fleet's
+)
+SPREAD = (  # of the readout for the size of the error, for each hour ahead
+    "bias",
+    "change",  # the size of what the hour before has not explained of late
+    "rough",
+    "off_course",
+    "young",
+    "daily",
+    "surprise",  # the size of the newest residual
+    "quiet",  # how small this hour's typical error is
+    "shift",
+    "miss",
+    "unseen",  # this hour of the day
+    "odd_day",  # the contrast, as far as the day's degree is in doubt
+    "fleet_lean",
+)
 
-_MOST = f32(12)  # typical errors; no input but an episode's is larger
-_HALF = f32(0.5)
 
-SIGNALS = np.dtype(
+def _table(names: tuple[str, ...], *shape: int) -> np.dtype[np.void]:
+    """Fields of these names, which `all` spans as one array."""
+    size = 4 * int(np.prod(shape))
+    formats = [("f4", shape)] * len(names) + [("f4", (len(names), *shape))]
+    offsets = [*range(0, size * len(names), size), 0]
+    return np.dtype({"names": [*names, "all"], "formats": formats, "offsets": offsets})
+
+
+# Lane 0 is the origin, and lane i the hour i after it.
+INPUTS = np.dtype(
     [
-        ("drives", "f4", (DRIVES,)),
-        ("premises", "f4", (PREMISES,)),
-        ("now", "f4", (NOW,)),
-        ("ahead", "f4", (AHEAD, LANES)),
-        ("doubts", "f4", (DOUBTS, LANES)),
-        (
-            "common",
-            "f4",
-            (LANES,),
-        ),  # how the whole fleet differs from its kind of day, at that hour of the week
-        ("off", "f4"),  # whether the origin is on a day off
+        ("target", _table(TARGET, LANES)),
+        ("spread", _table(SPREAD, LANES)),
+        ("guess", "f4", (LANES,)),  # the first guess
+        ("unit", "f4", (LANES,)),  # its typical error
+        ("misses", MISSES),
+        ("drives", _table(DRIVES)),
+        ("premises", _table(PREMISES)),
+        ("origin", _table(ORIGIN)),
+        ("own_degree", "f4"),  # the cell's less the fleet's, of today
+        ("own_observance", "f4"),  # and of holidays to come
     ]
 )
-_DEPARTURE = 8  # the input that is the first guess less the usual day
+# Factors bring inputs to a size of about one, at which the ridge treats them alike. Bounds keep a wild
+# reading from becoming a wild forecast.
+_TERMS = len(TERMS)
+_TIGHT = f32(3)  # typical errors, of an input that is mostly noise
+_MOST = f32(12)  # of an ordinary one
+_WIDE = f32(40)  # and of one that has to carry an outage or a holiday
 
 
 @step
-def describe_reading(cell: Record, at: int, signals: Record) -> None:
-    """The reservoirs' drive: the newest miss, the level, and where the day stands and is heading."""
-    drives, mean = signals.drives, cell.mean + TINY
-    drives[0] = 1.0
-    drives[1] = cell.recent[0]
-    drives[2] = clip(4 * cell.departure, 3.0)
-    drives[3] = clip(4 * (cell.level / cell.usual - 1), 2.0)
-    drives[4] = clip(3 * (cell.day[at] / mean - 1), 2.0)
-    drives[5] = clip(3 * (cell.day[(at + 3) % DAY] - cell.day[at]) / mean, 2.0)
+def describe_reading(cell: Record, at: int, residual: Real, drives: Record) -> None:
+    shape = cell.shape[DAY + at]
+    drives.bias = ONE
+    drives.residual = clip(residual, RESIDUAL)
+    drives.departure = clip(f32(4) * residual * cell.unit[at] / (shape + FLOOR), f32(3))
+    drives.level = clip(f32(4) * (cell.level / cell.usual_level - ONE), f32(2))
+    drives.height = clip(f32(3) * (shape - ONE), f32(2))
+    drives.slope = clip(f32(3) * (cell.shape[DAY + (at + 3) % DAY] - shape), f32(2))
 
 
 @step
-def describe_origin(cell: Record, view: Record, signals: Record) -> None:
-    """The premises, which say what sort of cell this is now, and its recent past. Lane 0 is the origin."""
-    hourly, daily = clip(cell.hourly / cell.power, 1.0), clip(3 * cell.daily / cell.power, 1.5)
-    noise, youth = min(cell.error / (cell.mean + TINY), 0.5), 1 / (1 + cell.age / (3 * DAY))
-    premises, now, newest = signals.premises, signals.now, cell.recent[0]
-    premises[0] = -0.5 * np.log(1.03 - hourly)  # smooth or jagged
-    premises[1] = 3 * np.sqrt(noise)  # regular or noisy
-    premises[2] = min(abs(cell.means[1]), 2.0) / 2  # on course or off it
-    premises[3] = 1.5 * youth
-    now[0] = 1.0
-    for k in range(3):
-        now[1 + k], now[4 + k] = cell.recent[k], cell.means[k]
-    now[7], now[8], now[9] = newest * hourly, newest * daily, cell.means[1] * daily
-    now[10] = clip(view.miss[0] / view.unit[0], 6.0) - newest  # what clipping took from it
-    now[11], now[12], now[13] = cell.rough - 1, 5 * noise, 3 * cell.zeros
-    now[14] = clip((view.guess[0] - view.day[0]) / view.unit[0], _MOST)
-    now[15] = signals.common[0]
-    signals.off = view.off[0]
-    for k, doubt in enumerate((ONE, cell.change, cell.rough, abs(cell.means[1]), f32(youth), f32(daily))):
-        for i in range(LANES):
-            signals.doubts[k, i] = doubt
-    for i in range(LANES):
-        signals.doubts[6, i] = abs(now[10]) + abs(newest)
+def describe_origin(cell: Record, at: int, common: Record, inputs: Record) -> None:
+    """The premises and the origin's inputs at today's hour `at`, once `inputs.misses` are measured."""
+    premises, origin, misses, residual = inputs.premises, inputs.origin, inputs.misses, inputs.misses.residual
+    premises.smooth = -HALF * np.log(f32(1.03) - cell.hourly)
+    premises.noisy = f32(3) * np.sqrt(min(cell.error, HALF))
+    premises.off_course = HALF * abs(misses.mean_12)
+    premises.young = f32(1.5) * _youth(cell)
+
+    newest = clip(residual[DAY], RESIDUAL)
+    origin.bias = ONE
+    origin.residual = newest
+    origin.residual_1 = clip(residual[DAY - 1], RESIDUAL)
+    origin.residual_2 = clip(residual[DAY - 2], RESIDUAL)
+    origin.beyond = clip(residual[DAY], f32(6)) - newest
+    origin.rise = clip(residual[DAY] - residual[DAY - 1], _TIGHT)
+    origin.residual_24 = clip(residual[0], _TIGHT)
+    origin.mean_4 = misses.mean_4
+    origin.residual_if_hourly = newest * cell.hourly
+    origin.residual_if_daily = newest * _daily(cell)
+    origin.residual_if_busy = misses.mean_4 * clip(f32(2) * (cell.shape[DAY + at] - ONE), ONE)
+    origin.rough = cell.rough - ONE
+    origin.fleet_residual = common.residuals[DAY]
+    for lane in range(LANES):
+        inputs.target.fleet_miss[lane] = common.residuals[lane]
 
 
 @step
-def describe_targets(cell: Record, view: Record, signals: Record) -> None:
-    """The inputs for each lane of `view`, but the first and the last, which only serve as neighbours."""
-    ahead, doubts = signals.ahead, signals.doubts
-    for k in range(OPINIONS):
-        for i in range(LANES):
-            ahead[k, i] = clip(view.opinions[k, i] / view.unit[i], _MOST)
-
-    mean, error, level, off = cell.mean + TINY, cell.error, cell.level, signals.off
-    reversion, drift = clip(cell.usual / level - ONE, ONE), cell.means[1]
-    offset, lean, departure = cell.offset, cell.lean, cell.departure if cell.span else ZERO
-    lasted, unproven = f32(cell.span / (cell.span + 8)), doubts[YOUTH, 0] * (ONE - cell.contrast)
-    for i in range(LANES):
-        guess, inverse = view.guess[i], ONE / view.unit[i]
-        ahead[_DEPARTURE, i] = clip((guess - view.day[i]) * inverse, _MOST)
-        ahead[9, i] = ahead[_DEPARTURE, i] * unproven
-        ahead[10, i] = clip(reversion * view.shape[i] * inverse, _MOST)
-        ahead[11, i] = clip(view.miss[i] * inverse, f32(3))
-        ahead[12, i] = clip(f32(2) * (view.shape[i] / mean - ONE), f32(3))
-        ahead[13, i] = drift * abs(view.off[i] - off)  # a workday says less about a day off
-        ahead[14, i] = signals.common[i]
-        ahead[EPISODE, i] = clip(offset * guess * inverse, f32(30))
-        ahead[16, i] = ahead[EPISODE, i] * lasted
-        ahead[17, i] = clip(departure * guess * inverse, f32(30))
-        ahead[18, i] = clip(lean * guess * inverse, _MOST)
-        median = _median(view.past[0, i], view.past[1, i], view.past[2, i])
-        ahead[19, i] = clip((median / level - guess) * inverse, f32(4)) if median >= 0 else ZERO
-        doubts[7, i] = min(error * inverse, f32(4))
-        doubts[8, i] = abs(ahead[10, i]) + abs(ahead[EPISODE, i])
-        doubts[9, i] = abs(ahead[11, i])
-        doubts[10, i] = ONE - min(view.day_n[i], ONE)
-        doubts[11, i] = ONE - min(view.kind_n[i], ONE)
-
-    for i in range(1, DAY + 1):  # shapes learned from few days are ragged: let the readout smooth them
-        bend = _HALF * (view.guess[i - 1] + view.guess[i + 1]) - view.guess[i]
-        ahead[20, i] = clip(bend / view.unit[i], f32(3))
-        ahead[21, i] = _HALF * (ahead[KIND, i - 1] + ahead[KIND, i + 1])
-        ahead[22, i] = _HALF * (ahead[SLOT, i - 1] + ahead[SLOT, i + 1])
-        ahead[23, i] = _HALF * (ahead[FAST, i - 1] + ahead[FAST, i + 1])
+def _youth(cell: Record) -> Real:
+    return ONE / (ONE + f32(cell.age) / f32(3 * DAY))
 
 
 @step
-def _median(a: Real, b: Real, c: Real) -> Real:
-    """Of those that are not negative; negative if none."""
-    low, middle, high = min(a, b, c), max(min(a, b), min(max(a, b), c)), max(a, b, c)
-    return middle if low >= 0 else _HALF * (middle + high) if middle >= 0 else high
+def _daily(cell: Record) -> Real:
+    return clip(f32(3) * cell.daily, f32(1.5))
+
+
+@step
+def describe_targets(cell: Record, weekday: int, plan: Record, at: int, before: int, inputs: Record) -> None:
+    """The inputs for the day after `before` hours ahead, from the hour `at` of today, a `weekday`."""
+    target, misses, miss, start = inputs.target, inputs.misses, inputs.misses.miss, np.uint64(at + before)
+    for lane in range(LANES):
+        i = start + np.uint64(lane)
+        inputs.guess[lane], inputs.unit[lane] = max(plan.guess[i] + misses.repeated[lane], ZERO), plan.unit[i]
+    for k in range(_TERMS):
+        for lane in range(LANES):
+            target.all[k, lane] = clip(plan.terms[k, start + np.uint64(lane)] / inputs.unit[lane], _MOST)
+
+    # Scalars are read before the loops, or those are not vectorised.
+    reversion = clip(cell.usual_level / cell.level - ONE, ONE)
+    long_reversion = clip(cell.long_level / cell.usual_level - ONE, HALF)
+    seldom = ONE / (ONE + cell.weekday_days[weekday]) ** 2
+    shift_now, shift_6, shift_24 = misses.shift_now, misses.shift_6, misses.shift_24
+    shift_lasting, shift_today, amplitude = misses.shift_lasting, misses.shift_today, misses.amplitude
+    for lane in range(LANES):
+        i, inverse = start + np.uint64(lane), ONE / inputs.unit[lane]
+        size, today = inputs.guess[lane] * inverse, f32(at + before + lane < DAY)
+        target.height[lane] = clip(f32(2) * (plan.shape[i] - ONE), _TIGHT)
+        target.reversion[lane] = clip(reversion * size, _MOST)
+        target.long_reversion[lane] = clip(long_reversion * size, _MOST)
+        target.miss[lane] = clip(miss[lane] * inverse, _TIGHT)
+        target.shift_now[lane] = clip(shift_now * size, _WIDE)
+        target.shift_6[lane] = clip(shift_6 * size, _WIDE)
+        target.shift_24[lane] = clip(shift_24 * size, _WIDE)
+        target.shift_lasting[lane] = clip(shift_lasting * size, _WIDE)
+        target.shift_today[lane] = today * clip(shift_today * size, _WIDE)
+        target.shift_new_day[lane] = (ONE - today) * seldom * target.shift_24[lane]
+        target.amplitude[lane] = clip(amplitude * (plan.shape[i] - ONE) * inverse, _MOST)
+
+    own_degree, own_observance = inputs.own_degree, inputs.own_observance
+    unsure = f32(10) * min(cell.error, f32(0.2)) * np.sqrt(_youth(cell))
+    for lane in range(LANES):
+        i, inverse = start + np.uint64(lane), ONE / inputs.unit[lane]
+        own = own_degree if at + before + lane < DAY else plan.holiday[i] * own_observance
+        target.own_degree[lane] = own * clip(plan.contrast[i] * inverse, _WIDE)
+        ordinary = max(ONE - plan.degree[i], ZERO)  # a day off has none of its weekday's habits
+        target.kind[lane] *= ordinary
+        target.weekday[lane] *= ordinary
+        target.broad_weekday[lane] *= ordinary
+        target.fleet_weekday[lane] = ordinary * clip(
+            plan.fleet_weekday[i] * inputs.guess[lane] * inverse, _MOST
+        )
+        target.fleet_shape[lane] = ordinary * clip(
+            unsure * (plan.fleet_shape[i] - plan.shape[i]) * inverse, _TIGHT
+        )
+    _describe_neighbours(cell, plan, at + before, inputs)
+    _describe_spread(cell, plan, at + before, inputs)
+
+
+@step
+def _describe_neighbours(cell: Record, plan: Record, start: int, inputs: Record) -> None:
+    target, guess, repeats = inputs.target, inputs.guess, repetition(cell)
+    for lane in range(1, DAY + 1):
+        inverse = ONE / inputs.unit[lane]
+        target.bend[lane] = clip((HALF * (guess[lane - 1] + guess[lane + 1]) - guess[lane]) * inverse, _TIGHT)
+        around = HALF * (plan.guess[np.uint64(max(start + lane - 2, 0))] + guess[lane + 2])
+        target.wide_bend[lane] = clip((around - guess[lane]) * inverse, _TIGHT)
+        target.kind_around[lane] = HALF * (target.kind[lane - 1] + target.kind[lane + 1])
+        target.miss_around[lane] = HALF * (target.miss[lane - 1] + target.miss[lane + 1])
+        wide = clip(inputs.misses.wide[lane] * inverse, _WIDE)
+        target.miss_wide[lane], target.miss_repeated[lane] = clip(wide, _MOST), repeats * wide
+
+
+@step
+def _describe_spread(cell: Record, plan: Record, start: int, inputs: Record) -> None:
+    spread, target, misses = inputs.spread, inputs.target, inputs.misses
+    change, rough, off_course, fleet = misses.change, cell.rough, abs(misses.mean_12), abs(misses.fleet_lean)
+    young, daily, surprise, error = (
+        _youth(cell),
+        _daily(cell),
+        min(abs(misses.residual[DAY]), f32(6)),
+        cell.error,
+    )
+    for lane in range(LANES):
+        i, inverse = np.uint64(start + lane), ONE / inputs.unit[lane]
+        spread.bias[lane], spread.change[lane], spread.rough[lane] = ONE, change, rough
+        spread.off_course[lane], spread.young[lane], spread.daily[lane] = off_course, young, daily
+        spread.surprise[lane], spread.fleet_lean[lane] = surprise, fleet
+        spread.quiet[lane] = min(error * inverse, f32(4))
+        spread.shift[lane] = min(abs(target.shift_6[lane]) + abs(misses.repeated[lane]) * inverse, _MOST)
+        spread.miss[lane] = abs(target.miss[lane])
+        spread.unseen[lane] = plan.unseen[i]
+        spread.odd_day[lane] = min(plan.degree[i], HALF) * min(abs(plan.contrast[i]) * inverse, _MOST)
