@@ -248,3 +248,10 @@ def test_a_capture_that_lacks_a_probe_is_bad_and_says_which_are_wanted(names):
 def test_a_bench_error_out_of_range_is_refused_by_name(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         Bench(**bad)
+
+
+def test_a_biased_probe_gets_the_noise_of_its_signal_alone():
+    clean = np.tile(np.sin(np.arange(500) / 10), (20, 1))
+    for bias in (0, 5):
+        captures = IDEAL.capture(clean + bias, np.ones(20, bool), 1e6, np.random.default_rng(0))
+        assert (captures - clean - bias).std() == pytest.approx(0.01 * clean.std(), rel=0.05)
