@@ -160,6 +160,18 @@ def test_a_board_with_one_sample_off_does_not_pass(length, long_examples):
     assert not any(each.passed or each.label == "NF" for each in found)
 
 
+def test_a_glitch_at_either_end_is_not_shifted_out_of_sight():
+    rng, since = np.random.default_rng(0), (np.arange(250) - 10).clip(0)
+    rise, decay = rng.normal(10, 0.2, (60, 1)), rng.normal(80, 1.6, (60, 1))
+    clean = (1 - np.exp(-since / rise)) * np.exp(-since / decay)  # no sharp onset fixes its delay
+    rows = Bench().capture(clean, np.ones(60, bool), 5e5, rng)
+    diagnoser, new = trained_on(rows[:40], ["NF"] * 40), rows[40:].copy()
+    assert passes(diagnoser, new) >= 19
+    new[::2, 0] += 0.5
+    new[1::2, -1] += 0.5
+    assert passes(diagnoser, new) == 0
+
+
 def test_ringing_is_learned_as_a_fault_of_its_own_though_its_phase_never_repeats():
     rng, (rows, _) = np.random.default_rng(0), responses(100, 10, length=2000)
     rows[1::2] += 0.03 * np.sin(rng.uniform(1.5, 2, (50, 1)) * np.arange(2000) + rng.uniform(0, 7, (50, 1)))

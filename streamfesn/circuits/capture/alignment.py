@@ -103,6 +103,9 @@ class Aligner:
         cost += _JITTER_COST * (ways != 0) + _HALF_SAMPLE_COST * (2 * nuisance[:, 0]) ** 2
         cost += _EDGE_COST * ((variances - certain) / (between + _CLEAR**2 * certain)).sum(axis=1)
         cost += unexpected * (_AGAINST_ONSET_COST if shown else _DELAY_COST)
+        # A delay that all the jitter undoes explains nothing. It only pushes an end sample out of sight.
+        moved = np.abs((delays[tried] - expected) / self.frame.bin - nuisance[:, 0])
+        cost[unexpected & np.isclose(moved, 1 - _JITTER)] = np.inf
         best = int(cost.argmin())
 
         error = _shrunk(self.split(errors[best]), self.rounding).reshape(-1)
