@@ -8,7 +8,7 @@ PATH="$PATH:/usr/sbin"
 missing=()
 for pair in mosquitto:mosquitto ngspice:ngspice prometheus:prometheus promtool:prometheus chromium:chromium \
     prometheus-alertmanager:prometheus-alertmanager systemd-analyze:systemd openssl:openssl git:git \
-    influxd:influxdb curl:curl nats-server:nats-server; do
+    influxd:influxdb curl:curl nats-server:nats-server mosquitto_pub:mosquitto-clients; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 

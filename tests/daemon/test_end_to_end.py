@@ -236,6 +236,10 @@ def test_groups_and_windows_are_reloaded_and_a_cell_is_renamed(tmp_path, broker)
             groups.write_text(text)
             refused = daemon.cli("reload")
             assert refused.returncode == 2 and cause in refused.stderr
+        assert "windows file" in daemon.cli("rename", "a", "c").stderr
+        groups.write_text("cell,group\nb,site\nc,site\n")
+        windows.write_text("cell,start,end,kind,factor\n")
+        assert daemon.cli("reload").stdout == "done\n"
         assert daemon.cli("rename", "a", "c").stdout == "done\n"
         await_forecast("c", 10)
         await_forecast("site", 20)

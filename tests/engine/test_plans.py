@@ -182,6 +182,14 @@ def test_an_edited_capacity_shows_in_the_forecast_and_the_alert_before_the_next_
     assert rig.forecast("c0")["congestion"] < 0.1 < 0.9 < rig.forecast("c1")["congestion"]
 
 
+@pytest.mark.parametrize("listed", [{"capacities": {"c0": 5}}, {"groups": SITE}])
+def test_a_rename_that_would_cost_a_cell_its_line_in_a_file_is_refused(listed):
+    rig = Rig(settings(**listed))
+    rig.traffic(readings(TRAFFIC[:2], START))
+    assert "edit it and reload first" in rig.command("rename", "c0", new_name="north")[0].reason
+    assert rig.forecast("c0")
+
+
 def test_a_plan_survives_being_stored():
     planned = settings(groups=SITE, windows=[Window("*", 1, 2, "event", 2.5, "weekly")])
     assert msgspec.convert(msgspec.to_builtins(planned), EngineSettings) == planned
