@@ -108,6 +108,14 @@ def drop_habits(feed, monkeypatch):
     feed.rig.engine = Engine.from_state(state)
 
 
+@pytest.mark.parametrize(("gain", "cause"), [(0, "sleeping"), (0.2, "low"), (3, "high")])
+def test_a_huge_reading_on_two_days_running_fires_and_blinds_nothing(gain, cause):
+    feed = Feed()
+    feed.traffic[[NOON, NOON + DAY], 0] = 4294967295
+    assert feed.until(NOON + 2 * DAY) == [("c0", "firing", "high"), ("c0", "resolved", None)] * 2
+    assert feed.catches(gain) == [cause]
+
+
 @pytest.mark.parametrize("begins", [2, 12])
 def test_a_cell_that_is_idle_each_night_raises_nothing_until_it_is_idle_by_day(begins):
     traffic, quietest = TRAFFIC.copy(), int(TRAFFIC[:DAY, 0].argmin())

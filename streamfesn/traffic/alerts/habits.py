@@ -189,8 +189,9 @@ def relearn(habit: Record, ring: Array, origin: int, until: int, threshold: floa
             error = np.sqrt(abs(value)) - np.sqrt(abs(expected))
             if count >= DAY:
                 surprise = error / max(typical, 1e-30)
-            count = min(count + 1, WEEK)
-            clipped = min(abs(error), threshold * typical) if count > DAY and typical > 0 else abs(error)
-            typical += (clipped - typical) / count
+            if min(abs(value), abs(expected)) > IDLE * habit.level:  # a lapse is no typical error
+                count = min(count + 1, WEEK)
+                clipped = min(abs(error), threshold * typical) if count > DAY and typical > 0 else abs(error)
+                typical += (clipped - typical) / count
         learn(habit, hour, value, expected, surprise, threshold)
         follow_shift(habit, ring, origin, asleep_since if hour >= asleep_since else 0)
