@@ -82,7 +82,7 @@ def error_tables(status: dict[str, Any]) -> Group:
             stream["relative_error"],
             percent(fmean(known) if (known := [c for c in stream["coverage"] if c is not None]) else None),
             sum(stream["firing"].values()),
-            stream["country"] or "none",
+            stream["calendar"] or "none",
         )
         for name, stream in status["streams"].items()
     ]

@@ -30,7 +30,6 @@ class StreamSummary(Struct):
     drifts: int
     firing: dict[str, int]
     feed_is_silent: bool
-    country: str | None  # whose holidays and weekend apply
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
@@ -41,7 +40,7 @@ class StreamSummary(Struct):
         return cls(
             cells=len(fleet),
             groups=len(fleet.plan.groups),
-            calendar=fleet.settings.country,
+            calendar=fleet.settings.calendar_country,
             watermark=fleet.watermark if fleet.watermark >= 0 else None,
             expected=expected,
             heard=heard,
@@ -55,7 +54,6 @@ class StreamSummary(Struct):
             drifts=scores.drifts,
             firing=alerts.firing(),
             feed_is_silent=alerts.feed_is_silent,
-            country=fleet.settings.calendar_country,
         )
 
 

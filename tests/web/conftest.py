@@ -53,7 +53,7 @@ def rig():
     Of the cells c0 to c59, c7 is over its capacity, the even ones are far below theirs, and c3 has a gap.
     The stream `india` has the hostile names, and so has a circuit and its classes and boards.
     """
-    india = StreamSettings(forecast=ForecastSettings(timezone="Asia/Kolkata", country="IN", horizon=6))
+    india = StreamSettings(forecast=ForecastSettings(timezone="Asia/Kolkata", horizon=6))
     rig = Rig(EngineSettings(streams={"traffic": StreamSettings(), "india": india}))
     traffic = simulated_traffic(60, 96, seed=1, events=0)
     traffic[80:84, 3] = np.nan
