@@ -19,7 +19,14 @@ def _text(value: object) -> str:
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    drawn = Table(*header, title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    drawn = Table(
+        *header,
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        padding=(0, 0, 0, 1),
+    )
     for column in drawn.columns:
         column.overflow = "fold"
     for row in rows:

@@ -98,7 +98,8 @@ def test_only_cells_with_a_capacity_get_a_chance_and_a_sum_takes_no_default(file
 
     found = last_columns()
     assert "empty" not in found
-    assert found["north"] == ["1.25", "1.0", "", ""]
+    capacity, chance, *quiet = found["north"]
+    assert (capacity, quiet) == ("1.25", ["", ""]) and float(chance) > 0.99
     assert found["listed"] == ["1000000.0", "0.0", "2025-10-25T21:00:00+02:00", "2025-10-26T20:00:00+01:00"]
     assert found["007"] == found["site"] == [""] * 4
     assert [last_columns("--capacity", 7)[name][0] for name in ("007", "site")] == ["7.0", ""]

@@ -58,9 +58,8 @@ def test_without_a_list_each_part_fails_in_four_ways_but_for_those_that_cannot_b
     assert labels == {"NF", *(f"{part}_{way}" for part in ("R1", "C1") for way in ways)}
 
 
-def test_the_proposed_faults_leave_good_boards_to_pass(tmp_path, long):
-    if not long:
-        pytest.skip("1,650 runs of ngspice; give --long")
+@pytest.mark.long  # 1,650 runs of ngspice
+def test_the_proposed_faults_leave_good_boards_to_pass(tmp_path):
     circuit = [NETLISTS / "exported/plain.net", "--node", "out"]
     run("simulate", *circuit, "-o", tmp_path / "train.csv")
     boards = simulated(tmp_path, *circuit, "--fault", "dead C2=open", "--count", 100, "--seed", 1)
