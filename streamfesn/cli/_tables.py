@@ -27,6 +27,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
         box=box.SIMPLE_HEAD,
         padding=(0, 0, 0, 1),
     )
+    drawn.show_edge = drawn.pad_edge = False
     for column in drawn.columns:
         column.overflow = "fold"
     for row in rows:
