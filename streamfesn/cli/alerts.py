@@ -22,9 +22,10 @@ def command(
     from contextlib import closing
 
     from streamfesn.daemon.alert_history import entry
+    from streamfesn.daemon.config import load_settings
     from streamfesn.daemon.store.alerts import FIRING, RESOLVED, AlertHistory, AlertSearch
     from streamfesn.daemon.store.ledger import Ledger
-    from streamfesn.errors import StoreError
+    from streamfesn.errors import InputError, StoreError
     from streamfesn.wire.times import moment
 
     search, ended_since = AlertSearch(stream, cell, group), moment(since, time.time())
@@ -32,6 +33,9 @@ def command(
         if ledger.format == 1:
             raise StoreError("this state is of release 0.1.0; start the daemon once to upgrade it")
         history = AlertHistory(ledger)
+        unset = stream is not None and stream not in load_settings(config, read_files=False).engine.streams
+        if unset and not any(history.count(order, AlertSearch(stream)) for order in (FIRING, RESOLVED)):
+            raise InputError(f"no stream {stream!r} is in the settings or has had an alert; check --config")
         found = [*history.find(FIRING, search), *history.find(RESOLVED, search._replace(since=ended_since))]
     alerts = [
         entry(kept, kept.firing) | {"state": "resolved" if kept.resolved else "firing"} for kept in found

@@ -46,12 +46,17 @@ def _key(stream: str, alert: Alert) -> tuple[str, str | None, Any]:
 def entry(kept: Kept, message: Published) -> dict[str, Any]:
     """One of an alert's messages as it was published, with what is known of the alert as a whole."""
     cell = message.alert.cell
-    return alert_fields(message.alert) | {
-        "stream": kept.stream,
-        "scope": "feed" if cell is None else "group" if cell in kept.groups else "cell",
-        "groups": kept.groups,
-        "start": iso(kept.firing.alert.ts) if kept.has_start else None,
-        "end": iso(kept.resolved.alert.ts) if kept.resolved else None,
-        "published": iso(int(message.at)),
-        "summary": summary(message.alert),
-    }
+    renamed = {"renamed_to": kept.cell} if cell is not None and kept.cell != cell else {}
+    return (
+        alert_fields(message.alert)
+        | renamed
+        | {
+            "stream": kept.stream,
+            "scope": "feed" if cell is None else "group" if cell in kept.groups else "cell",
+            "groups": kept.groups,
+            "start": iso(kept.firing.alert.ts) if kept.has_start else None,
+            "end": iso(kept.resolved.alert.ts) if kept.resolved else None,
+            "published": iso(int(message.at)),
+            "summary": summary(message.alert),
+        }
+    )

@@ -34,8 +34,8 @@ from tests.support.worker import work
 DAY, WARM = 24, 10 * 24
 NAMES = ["a", "b\x1b[2J", "c", "d"]
 START = (int(time.time()) // 86400 - 13) * 86400
-PLAN = Plan(groups={"site": ["a", "c"], "north": ["a", "c", "d"]})
-SETTINGS = EngineSettings(streams={"traffic": StreamSettings(plan=PLAN, capacities={"d": 120})})
+PLAN = Plan(groups={"site": ["a", "c"], "north": ["a", "c", "d", "e"]})
+SETTINGS = EngineSettings(streams={"traffic": StreamSettings(plan=PLAN, capacities={"d": 120, "e": 120})})
 
 
 def at(hour):
@@ -155,6 +155,7 @@ def test_a_renamed_cell_takes_its_alerts_along(worker):
         ("d", "resolved"),
         ("d", "firing"),
     ]
+    assert [alert["renamed_to"] for alert in api(worker, cell="e")["alerts"]] == ["e", "e"]
 
 
 def test_the_alerts_of_a_stream_end_while_it_is_out_of_the_settings(worker):
@@ -218,3 +219,9 @@ def test_a_group_lies_in_each_group_that_has_all_its_cells():
     found = memberships(Plan(groups=groups))
     assert (found["b"], found["site"]) == (["north", "road", "site"], ["north", "site"])
     assert (found["road"], found["north"], found["empty"]) == (["road"], ["north"], ["empty"])
+
+
+def test_a_mistyped_stream_is_no_all_clear(worker):
+    arguments = ["alerts", "--state-dir", str(worker.folder), "--stream"]
+    assert "no stream 'trafic'" in str(CliRunner().invoke(build_app(), [*arguments, "trafic"]).exception)
+    assert "sleeping" in CliRunner().invoke(build_app(), [*arguments, "traffic"]).stdout

@@ -97,3 +97,14 @@ def test_a_cell_that_loses_a_quarter_each_hour_is_not_silent_and_a_quiet_one_is(
         rig.tick(T + 900 * (n + 1) + 700)
     assert [alert["cell"] for alert in rig.published("alert") if alert["kind"] == "silent"] == ["quiet"]
     assert rig.engine.stream(None).incomplete_hours == incomplete
+
+
+@pytest.mark.parametrize("whole_hours", [0, 6])
+def test_a_lossy_cell_that_stops_was_last_heard_in_its_last_part(whole_hours):
+    rig = Rig(EngineSettings(streams={"traffic": StreamSettings(feed=FeedSettings(period_minutes=15))}))
+    for n in range(4 * 20):
+        cells = ["a", "b", *["lossy"] * (n < 4 * 14 and (n < 4 * whole_hours or n % 4 != 2))]
+        rig.traffic([reading(cell, T + 900 * n, 5) for cell in cells], arrival=T + 900 * (n + 1))
+        rig.tick(T + 900 * (n + 1) + 700)
+    (alert,) = rig.published("alert")
+    assert alert["last_heard"] in [reading("lossy", T + HOUR * hour, 5)["ts"] for hour in (12, 13)]

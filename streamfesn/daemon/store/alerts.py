@@ -32,6 +32,7 @@ class Kept(NamedTuple):
     has_start: bool  # or else it was found firing, and `firing` tells how it stood then
     firing: Published
     resolved: Published | None
+    cell: str | None  # its name now, which a rename may have changed
 
 
 class AlertSearch(NamedTuple):
@@ -83,10 +84,12 @@ class AlertHistory:
         where, values = _where(order, search)
         clauses = f"{where} ORDER BY {order.number} {'ASC' if rising else 'DESC'} LIMIT ?"
         for row in self._ledger.select(ALERTS, clauses, *values, limit):
-            opening, stream, _, _, groups, has_start, fired_at, firing, closing, resolved_at, resolved = row
+            opening, stream, cell, _, groups, has_start, fired_at, firing, closing, resolved_at, resolved = (
+                row
+            )
             end = Published(closing, resolved_at, _decode(resolved)) if closing else None
             start = Published(opening, fired_at, _decode(firing))
-            yield Kept(stream, _decode_names(groups), bool(has_start), start, end)
+            yield Kept(stream, _decode_names(groups), bool(has_start), start, end, cell)
 
     def count(self, order: Order, search: AlertSearch) -> int:
         where, values = _where(order, search)

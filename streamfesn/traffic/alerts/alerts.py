@@ -241,8 +241,13 @@ class Alerts:
         silent[rows] = True
         return [
             Alert(fleet.names[row], "silent", "firing", feed.watermark, last_heard=moment(origin))
-            for row, origin in zip(rows.tolist(), fleet.origins[rows].tolist(), strict=True)
+            for row, origin in zip(rows.tolist(), self.last_heard(fleet, rows).tolist(), strict=True)
         ]
+
+    def last_heard(self, fleet: Fleet, rows: Rows) -> Rows:
+        """The newest hour in which each cell reported, whether or not that made a whole hour."""
+        origins, hours = fleet.origins[rows], self._cells["attendance"]["newest"][rows]
+        return np.where(hours > origins // HOUR, HOUR * hours + np.maximum(origins, 0) % HOUR, origins)
 
     def _expire_congestion(self, fleet: Fleet, now: float) -> list[Alert]:
         rows = np.flatnonzero(self._cells["congested"])

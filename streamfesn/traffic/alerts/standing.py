@@ -13,8 +13,8 @@ def standing_alerts(fleet: Fleet, alerts: Alerts) -> Iterator[Alert]:
     names, origins = fleet.names, fleet.origins
     if alerts.feed_is_silent:
         yield Alert(None, "silent", "firing", alerts.live_hour, last_heard=moment(alerts.live_hour))
-    for row in firing["silent"].tolist():
-        yield Alert(names[row], "silent", "firing", alerts.live_hour, last_heard=moment(origins[row]))
+    for row, ts in zip(firing["silent"].tolist(), alerts.last_heard(fleet, firing["silent"]), strict=True):
+        yield Alert(names[row], "silent", "firing", alerts.live_hour, last_heard=moment(ts))
 
     rows = firing["anomaly"]
     for row, value in zip(rows.tolist(), fleet.values_at(rows, origins[rows]), strict=True):

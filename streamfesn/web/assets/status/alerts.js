@@ -26,7 +26,7 @@ function alertTimes(alert, time, now) {
 
 // The cell `but` goes without its name.
 function alertLine(alert, time, now, but) {
-  const { stream, cell } = alert;
+  const [stream, cell] = [alert.stream, alert.renamed_to ?? alert.cell];
   const name = known(cell) ? link({ stream, cell }, false, named(cell)) : html("b", "The whole feed");
   return [
     cell !== but && [name, alert.scope === "group" && aside("group"), " "],
