@@ -12,6 +12,8 @@ from streamfesn.wire.encode import response_payload
 from streamfesn.wire.records import Waveform
 from streamfesn.wire.topics import Topics
 
+EXAMPLE = "example-"  # begins the id of a response that trains the circuit
+
 _CIRCUIT = "filter"
 _EXAMPLES = (*CLASSES, *[GOOD] * 5)  # in their shares
 _TRAINING = 360  # responses
@@ -33,7 +35,7 @@ def seconds(topics: Topics) -> Iterator[list[tuple[str, bytes]]]:
     """The messages of each second."""
     topic, line = topics.response(_CIRCUIT), _line(topics)
     examples = [
-        (topic, response_payload(Waveform(f"example-{number}", samples, RATE_HZ, label, NODES)))
+        (topic, response_payload(Waveform(f"{EXAMPLE}{number}", samples, RATE_HZ, label, NODES)))
         for number, (samples, label) in enumerate(_boards(_TRAINING, 0, _EXAMPLES), 1)
     ]
     yield examples + [message for _ in range(_AT_FIRST) for message in next(line)]

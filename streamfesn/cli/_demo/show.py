@@ -52,7 +52,9 @@ class _Watcher(Sender):
     def on_message(self, message: MQTTMessage) -> None:
         self.acknowledge([message.mid] if message.qos else [])
         with suppress(ValueError):
-            self.seen[message.topic.split("/")[1]].append(json.loads(message.payload))
+            published = json.loads(message.payload)
+            if not published.get("id", "").startswith(line.EXAMPLE):
+                self.seen[message.topic.split("/")[1]].append(published)
 
 
 def page_address(given: str | None, usual: DaemonSettings) -> str:
