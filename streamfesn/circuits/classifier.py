@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from streamfesn.circuits.examples import Example, Examples
 from streamfesn.circuits.model import storage
 from streamfesn.circuits.model.features import LARGEST, Floats, Indices, Layout
-from streamfesn.circuits.model.fit import Fit
+from streamfesn.circuits.model.fit import CircuitFit
 from streamfesn.circuits.model.refit import FEWEST, FEWEST_GOOD, most_of_a_class, refit
 from streamfesn.circuits.model.schedule import Schedule
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
@@ -53,7 +53,7 @@ class Classifier:
         self.examples = Examples(settings.examples, settings.good)
         self.length: int | None = None
         self.version = 0  # rises with each example learned or unlearned
-        self._fit: Fit | None = None
+        self._fit: CircuitFit | None = None
         self._schedule = Schedule()
 
     def learn(self, vector: ArrayLike, label: str, key: str | None = None) -> None:
@@ -160,7 +160,7 @@ class Classifier:
         blocks = [self._judge_block(fit, rows[i : i + BLOCK]) for i in range(0, max(len(rows), 1), BLOCK)]
         return Judgements(*map(np.concatenate, zip(*blocks, strict=True)))
 
-    def _judge_block(self, fit: Fit, rows: Floats) -> Judgements:
+    def _judge_block(self, fit: CircuitFit, rows: Floats) -> Judgements:
         probabilities, novelties, coordinates = fit.score(rows, None)
         best = probabilities.argmax(axis=1)
         novelty = novelties[np.arange(len(rows)), best]
@@ -169,7 +169,7 @@ class Classifier:
             novelty[good] = np.maximum(novelty[good], residual**2) / self._limit() ** 2
         return Judgements(best, probabilities, novelty)
 
-    def _fit_for(self, judgements: int) -> Fit:
+    def _fit_for(self, judgements: int) -> CircuitFit:
         self._schedule.earn(judgements)
         if (fit := self.fit()) is None:
             raise InputError("no labelled example has been learned yet")
@@ -188,7 +188,7 @@ class Classifier:
             return []
         return [(fit.classes[a], fit.classes[b]) for a, b in np.argwhere(np.triu(fit.look_alike, 1)).tolist()]
 
-    def fit(self) -> Fit | None:
+    def fit(self) -> CircuitFit | None:
         """The model, brought up to date. None while there is no example."""
         schedule, examples = self._schedule, self.examples
         if schedule.stale:
@@ -208,7 +208,7 @@ class Classifier:
         total = len(self.examples.labels)
         return self._schedule.stale and (self._fit is None or not total or self._schedule.may_refit(total))
 
-    def _adopt(self, fit: Fit | None) -> None:
+    def _adopt(self, fit: CircuitFit | None) -> None:
         self._fit, self.examples.pinned = fit, set(fit.transfer.pinned if fit else ())
 
     def _limit(self) -> float:

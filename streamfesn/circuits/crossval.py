@@ -55,7 +55,7 @@ def cross_validate(
     folds: int = 2,
     repeats: int = 10,
     seed: int = 0,
-    on_fold: Callable[[], None] = lambda: None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> CrossValidation:
     labels = [example.label for example in examples]
     classes = sorted(set(labels))
@@ -83,7 +83,7 @@ def cross_validate(
                 confidence[repeat, i], verdicts[repeat, i] = diagnosis.confidence, diagnosis.verdict
                 if examples[i].part and examples[i].size:
                     sized.append(part_found(examples[i], diagnosis, parts))
-            on_fold()
+            on_progress((repeat * folds + held_out + 1) / (repeats * folds))
 
     truth = np.broadcast_to(y, given.shape)
     confusion = np.zeros((len(classes), len(classes) + 1), int)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamfesn.circuits.capture import checks
-from streamfesn.circuits.capture.frame import Capture, Frame, Response
+from streamfesn.circuits.capture.frame import Capture, Frame, Framed
 from streamfesn.circuits.classifier import BLOCK, Classifier
 from streamfesn.circuits.diagnosis import Diagnosis, VerdictName
 from streamfesn.circuits.examiner import Examiner, fitted_to, reach
@@ -88,7 +88,7 @@ class Diagnoser(Saveable):
         response, _ = self._plainly(capture) or (None, 0)
         return Diagnosis("untrained", reason="no labelled response has been learned", response=response)
 
-    def _plainly(self, capture: Capture) -> tuple[Response, int] | None:
+    def _plainly(self, capture: Capture) -> tuple[Framed, int] | None:
         """The response and its delay, for a capture that can be laid on the frame without a model."""
         frame = self.frame
         if frame is None or frame.step(capture) != 1 or capture.samples.shape[-1] != frame.length:
@@ -181,7 +181,7 @@ class Diagnoser(Saveable):
             label,
         )
 
-    def _example(self, labelled: Labelled, response: Response, shift: float, order: int) -> Example:
+    def _example(self, labelled: Labelled, response: Framed, shift: float, order: int) -> Example:
         """Waveforms are kept in 32 bits, which is finer than any oscilloscope."""
         vector = response.vector.astype(np.float32 if self.frame and self.frame.waveform else float)
         detail = None if response.detail is None else packed(response.detail)
@@ -195,7 +195,7 @@ class Diagnoser(Saveable):
             self._screen(label)
         return True
 
-    def _may_look_bad(self, label: str, response: Response) -> bool:
+    def _may_look_bad(self, label: str, response: Framed) -> bool:
         """Whether a fault of this name might itself clip, invert or silence the response."""
         examples = self.classifier.examples
         if label == self.settings.good or self.frame is None:

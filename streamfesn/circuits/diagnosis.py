@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
 
-from streamfesn.circuits.capture.frame import Response
+from streamfesn.circuits.capture.frame import Framed
 from streamfesn.circuits.classifier import NO_JUDGEMENT, Judgement
 from streamfesn.circuits.model.features import Floats
 
@@ -15,7 +15,7 @@ class Diagnosis(Struct, frozen=True, gc=False):
     verdict: VerdictName
     judgement: Judgement = NO_JUDGEMENT
     reason: str | None = None  # of any verdict but known
-    response: Response | None = None  # None if nothing may be learned from the capture
+    response: Framed | None = None  # None if nothing may be learned from the capture
     shift: float | None = None  # samples by which the response is late, at the capture's own rate
     nearest_is_good: bool = False
 

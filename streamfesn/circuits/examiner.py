@@ -12,11 +12,11 @@ from msgspec import structs
 
 from streamfesn.circuits.capture import checks
 from streamfesn.circuits.capture.alignment import Aligner
-from streamfesn.circuits.capture.frame import Capture, Frame, Response
+from streamfesn.circuits.capture.frame import Capture, Frame, Framed
 from streamfesn.circuits.classifier import Classifier, Judgement
 from streamfesn.circuits.diagnosis import Diagnosis
 from streamfesn.circuits.model.features import Floats
-from streamfesn.circuits.model.fit import Fit
+from streamfesn.circuits.model.fit import CircuitFit
 
 _FREE_SHIFT = 5  # bins by which a trigger wanders on any bench. A later response may be a fault of delay
 _REACH = 16  # bins within which a shift is looked for, unless `max_shift` is more
@@ -36,7 +36,7 @@ _CLIPPED = "the capture is clipped"
 _GLITCH = "the response has a glitch"
 
 
-class Samples(NamedTuple):
+class Arranged(NamedTuple):
     """A capture that can be laid on the frame."""
 
     rows: Floats  # (probes, samples), in the frame's order
@@ -47,14 +47,14 @@ def reach(max_shift: int | None) -> int:
     return _REACH if max_shift is None else max_shift and max(max_shift, _REACH)
 
 
-def fitted_to(frame: Frame, capture: Capture, step: float) -> Samples | str:
+def fitted_to(frame: Frame, capture: Capture, step: float) -> Arranged | str:
     """Or why it cannot be."""
     rows = frame.arranged(capture)
     if isinstance(rows, str):
         return rows
     length = rows.shape[1]
     if not frame.waveform:
-        return Samples(rows, step) if length == frame.length else f"{length} numbers, not {frame.length}"
+        return Arranged(rows, step) if length == frame.length else f"{length} numbers, not {frame.length}"
     if length * step < _LEAST_COVERAGE * frame.length:
         return _partial(length * step / frame.length)
     if step > _COARSEST * frame.bin:
@@ -62,7 +62,7 @@ def fitted_to(frame: Frame, capture: Capture, step: float) -> Samples | str:
     for p, probe in enumerate(frame.probes):
         if not probe.may_hold and checks.held(rows[p, : int(frame.length / step) + 1]):
             return "the capture stops early and repeats its last value"
-    return Samples(rows, step)
+    return Arranged(rows, step)
 
 
 def _partial(coverage: float) -> str:
@@ -70,7 +70,7 @@ def _partial(coverage: float) -> str:
 
 
 class Examiner:
-    def __init__(self, frame: Frame, classifier: Classifier, fit: Fit) -> None:
+    def __init__(self, frame: Frame, classifier: Classifier, fit: CircuitFit) -> None:
         self.frame, self.classifier, self.fit, self.settings = frame, classifier, fit, classifier.settings
         self.reach = reach(self.settings.max_shift)
 
@@ -103,7 +103,7 @@ class Examiner:
         better = stretched.verdict == "known" or (diagnosis.verdict == "unknown" and nearer)
         return stretched if better else diagnosis
 
-    def _diagnoses(self, captures: list[Samples]) -> list[Diagnosis]:
+    def _diagnoses(self, captures: list[Arranged]) -> list[Diagnosis]:
         frame, diagnoses = self.frame, []
         delays = [frame.delay(rows, self.reach) if step == 1 else 0 for rows, step in captures]
         responses = [
@@ -118,7 +118,7 @@ class Examiner:
             diagnoses.append(self._checked(diagnosis, samples))
         return diagnoses
 
-    def _as_it_came(self, samples: Samples, delay: int) -> Response:
+    def _as_it_came(self, samples: Arranged, delay: int) -> Framed:
         if (
             samples.step == 1 and samples.rows.shape[1] >= _WHOLE * self.frame.length
         ) or not self.fit.triggered:
@@ -129,13 +129,13 @@ class Examiner:
             .response
         )
 
-    def _judge(self, responses: list[Response]) -> list[Judgement]:
+    def _judge(self, responses: list[Framed]) -> list[Judgement]:
         if not responses:
             return []
         details = np.array([response.detail for response in responses]) if self.frame.bin > 1 else None
         return self.classifier.judge_each(np.array([response.vector for response in responses]), details)
 
-    def _diagnosis(self, judgement: Judgement, response: Response, shift: float) -> Diagnosis:
+    def _diagnosis(self, judgement: Judgement, response: Framed, shift: float) -> Diagnosis:
         reason = None
         if judgement.label is None or not self.classifier.established(judgement.label):
             reason = "the nearest class has too few examples"
@@ -148,7 +148,7 @@ class Examiner:
         good = judgement.label == self.settings.good
         return Diagnosis("unknown" if reason else "known", judgement, reason, response, shift, good)
 
-    def _looked_into(self, first: Diagnosis, samples: Samples) -> Diagnosis:
+    def _looked_into(self, first: Diagnosis, samples: Arranged) -> Diagnosis:
         """The diagnosis of a novel response, once its wiring and the bench's errors have been considered."""
         frame, split = self.frame, self.frame.layout.split
         assert first.response is not None
@@ -181,7 +181,7 @@ class Examiner:
         same_guess = second.nearest == first.nearest and aligned.delay == expected
         return second if same_guess and second.judgement.novelty < first.judgement.novelty else first
 
-    def _checked(self, diagnosis: Diagnosis, samples: Samples) -> Diagnosis:
+    def _checked(self, diagnosis: Diagnosis, samples: Arranged) -> Diagnosis:
         """The diagnosis, unless the capture cannot bear it out."""
         frame, (rows, step) = self.frame, samples
         if checks.flat(rows) and (diagnosis.verdict != "known" or diagnosis.nearest_is_good):
@@ -203,7 +203,7 @@ class Examiner:
             )
         return diagnosis
 
-    def _wavers(self, samples: Samples) -> bool:
+    def _wavers(self, samples: Arranged) -> bool:
         frame, (rows, step) = self.frame, samples
         noises = (
             _NOISIER * self.fit.noisiest * frame.bin / frame.layout.split(self.fit.projection.gain)[:, 0] ** 2
@@ -221,7 +221,7 @@ class Examiner:
             abs(example.shift) >= shift for example in good
         )
 
-    def _slightly_clipped(self, diagnosis: Diagnosis, samples: Samples) -> bool:
+    def _slightly_clipped(self, diagnosis: Diagnosis, samples: Arranged) -> bool:
         """In the part of the capture that the diagnosis rests on, and not by the nature of its fault."""
         frame, (rows, step), label = self.frame, samples, diagnosis.nearest or ""
         delay = round(diagnosis.shift or 0) * step

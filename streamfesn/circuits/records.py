@@ -26,7 +26,7 @@ class Verdict(Struct, gc=False):
     meta: str | None = None  # the line's own fields, as JSON
 
 
-class Samples(Struct, array_like=True, gc=False):
+class KeptCapture(Struct, array_like=True, gc=False):
     """A capture as it is kept for a late label."""
 
     dtype: str
@@ -57,7 +57,7 @@ class Test(Struct, array_like=True, gc=False):
     deliveries: list[tuple[int, str]] = []  # its last labels, each with the packet id that brought it
     part: str | None = None  # of a labelled example of a range
     size: float | None = None
-    samples: Samples | None = None  # None where they are no longer kept, or were not read
+    samples: KeptCapture | None = None  # None where they are no longer kept, or were not read
 
     @property
     def number(self) -> int:

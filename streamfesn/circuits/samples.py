@@ -8,13 +8,13 @@ from msgspec import Struct
 from streamfesn.circuits.capture.frame import Capture
 from streamfesn.circuits.diagnoser import Diagnoser
 from streamfesn.circuits.model.features import Floats
-from streamfesn.circuits.records import Samples, Test
+from streamfesn.circuits.records import KeptCapture, Test
 
 _SINGLE_ERROR = 1e-5  # of the swing: where 32 bits err by no more, they are finer than any oscilloscope
 _TRACE_POINTS = 512  # a probe
 
 
-def packed(capture: Capture, vector: Floats | None) -> Samples:
+def packed(capture: Capture, vector: Floats | None) -> KeptCapture:
     samples = capture.samples.ravel()
     with np.errstate(all="ignore"):
         coarse = samples.size and np.abs(samples.astype("<f4") - samples).max() > _SINGLE_ERROR * np.ptp(
@@ -22,16 +22,16 @@ def packed(capture: Capture, vector: Floats | None) -> Samples:
         )
         dtype = "<f8" if coarse else "<f4"
         aligned = b"" if vector is None or np.array_equal(vector, samples) else vector.astype(dtype).tobytes()
-        return Samples(dtype, samples.astype(dtype).tobytes(), *capture[1:], aligned=aligned)
+        return KeptCapture(dtype, samples.astype(dtype).tobytes(), *capture[1:], aligned=aligned)
 
 
-def capture_of(kept: Samples) -> Capture:
+def capture_of(kept: KeptCapture) -> Capture:
     samples = np.frombuffer(kept.raw, kept.dtype).astype(float)
     by_probe = samples.reshape(len(kept.probes), -1) if kept.probes else samples
     return Capture(by_probe, kept.rate_hz, kept.probes, kept.simulated)
 
 
-def vector_of(kept: Samples) -> Floats:
+def vector_of(kept: KeptCapture) -> Floats:
     return np.frombuffer(kept.aligned or kept.raw, kept.dtype).astype(float)
 
 

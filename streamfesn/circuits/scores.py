@@ -40,7 +40,7 @@ class VerdictDrift(DriftDetector):
         self._block = list(state["block"])
 
 
-class Scores:
+class VerdictScores:
     """Of the labelled tests."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from streamfesn.circuits.diagnoser import Diagnoser, Diagnosis, VerdictName
 from streamfesn.circuits.labels import Outcome
 from streamfesn.circuits.records import Board, Given, Test, Verdict
 from streamfesn.circuits.samples import packed
-from streamfesn.circuits.scores import FirstTests, Scores
+from streamfesn.circuits.scores import FirstTests, VerdictScores
 from streamfesn.circuits.settings import MAX_CLASSES, CircuitSettings
 from streamfesn.circuits.spelling import usual_spelling
 from streamfesn.errors import InputError
@@ -61,7 +61,7 @@ class Station:
         self.frozen = False  # labels are then scored but not learned
         self.diagnoser = Diagnoser(settings)
         self.generation = generation  # records outlive a model, and this tells whose examples they are
-        self._scores, self._first_tests = Scores(), FirstTests()
+        self._scores, self._first_tests = VerdictScores(), FirstTests()
         self._verdicts = dict.fromkeys(get_args(VerdictName), 0)
         self._labels = dict.fromkeys(get_args(Outcome), 0)
         self._overruled = 0
@@ -268,7 +268,7 @@ class Station:
         if (good := diagnoser.settings.good) != self.settings.good:
             raise InputError(f"the model's good class is {good!r}; set `good` to that for this circuit first")
         diagnoser.reconfigure(self.settings)
-        self.diagnoser, self.generation, self._scores = diagnoser, generation, Scores()
+        self.diagnoser, self.generation, self._scores = diagnoser, generation, VerdictScores()
 
     def state(self) -> State:
         return {
@@ -287,7 +287,7 @@ class Station:
         diagnoser = Diagnoser.from_state(state["diagnoser"])
         station = cls(diagnoser.settings, state["generation"])
         station.diagnoser, station.frozen, station._overruled = diagnoser, state["frozen"], state["overruled"]
-        station._scores = Scores.from_state(state["scores"])
+        station._scores = VerdictScores.from_state(state["scores"])
         station._first_tests = FirstTests.from_state(state["first_tests"])
         station._verdicts |= state["verdicts"]
         station._labels |= state["labels"]

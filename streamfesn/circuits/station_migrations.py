@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from streamfesn.circuits.migrations import diagnoser_from_format_1
-from streamfesn.circuits.records import Board, Given, Samples, Test, Verdict
+from streamfesn.circuits.records import Board, Given, KeptCapture, Test, Verdict
 from streamfesn.circuits.scores import FirstTests
 from streamfesn.state.archive import State
 
@@ -43,9 +43,9 @@ def boards_from_format_1(state: State) -> Iterator[Board]:
             test.labels, test.offered = given, bool(given) and learned.get(id) == labels[-1]
             dtype = "<f4" if single else "<f8"
             if raw:
-                test.samples = Samples(dtype, data, rate_hz)
+                test.samples = KeptCapture(dtype, data, rate_hz)
             elif data and verdict.verdict != "bad_capture":
-                test.samples = Samples(dtype, b"", aligned=data)
+                test.samples = KeptCapture(dtype, b"", aligned=data)
             board.tests.append(test)
         if board.tests or board.waiting:
             yield board

@@ -1,7 +1,6 @@
-"""What the circuit commands share: their settings, their labelled files and a progress bar."""
+"""What the circuit commands share: their settings and their labelled files."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -74,15 +73,3 @@ def read_labelled(paths: Sequence[Path], **how: Any) -> list["Labelled"]:
             typer.echo(f"{path}: left out {skipped:,} without a label", err=True)
         examples += labelled
     return examples
-
-
-@contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives the function that advances it by one. It shows only on a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task(title, total=total)
-        yield lambda: progress.advance(task)

@@ -14,10 +14,10 @@ from streamfesn.cli._circuit_options import (
     Preset,
     circuit_settings,
     option,
-    progress_bar,
     read_labelled,
 )
 from streamfesn.cli._options import Channel, Encoding, Files, LabelColumn
+from streamfesn.cli._progress import progress_bar
 from streamfesn.terminal import print_json
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def command(
         check_destination(report, [*files, config])
     settings = circuit_settings(config, circuit, good=good, preset=preset, guard_band=guard_band)
     examples = read_labelled(files, channel=channel, encoding=encoding, label=label)
-    with progress_bar("Cross-validating", folds * repeats) as advance:
-        result = cross_validate(examples, settings, folds, repeats, seed, advance)
+    with progress_bar("Cross-validating") as on_progress:
+        result = cross_validate(examples, settings, folds, repeats, seed, on_progress)
     if report:
         write_crossval(report, files, result, examples, settings)
     if json:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamfesn.circuits.settings import MAX_CLASSES
-from streamfesn.cli._circuit_options import option, progress_bar
+from streamfesn.cli._circuit_options import option
+from streamfesn.cli._progress import progress_bar
 from streamfesn.errors import InputError
 
 if TYPE_CHECKING:
@@ -99,14 +100,14 @@ def command(
             * ". Print the proposed faults with --propose, and give fewer with --faults"
         )
     unsolved: list[str] = []
-    with progress_bar("Simulating", count * len(classes)) as advance:
+    with progress_bar("Simulating") as on_progress:
         boards = monte_carlo(
             *(circuit, classes, tolerances, sampling),
             nodes=nodes,
             count=count,
             bench=bench,
             seed=seed,
-            on_board=advance,
+            on_progress=on_progress,
             on_failure=unsolved.append if proposed else None,
         )
     clear = visible(boards, good, nodes, sampling.rate_hz)

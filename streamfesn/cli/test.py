@@ -47,4 +47,6 @@ def command(
     with closing(Tester(settings, name_of(circuit, "circuit"), waveform)) as tester:
         verdict = tester.verdict(timeout)
     print(json.dumps(verdict))
+    if verdict.get("verdict") == "untrained":  # no fault of the board's, so it must not go to repair
+        raise InputError(f"the circuit {circuit!r} is not trained: check its name, or publish examples")
     raise typer.Exit(0 if verdict.get("pass") is True else 1)

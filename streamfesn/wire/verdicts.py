@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamfesn.circuits.records import Samples, Test, Verdict
+from streamfesn.circuits.records import KeptCapture, Test, Verdict
 from streamfesn.wire.encode import iso
 
 
@@ -25,7 +25,7 @@ def refusal_fields(id: str | None, reason: str) -> dict[str, Any]:
     return verdict_fields(Verdict("", "refused", reason=reason)) | {"id": id}
 
 
-def samples_fields(kept: Samples) -> dict[str, Any]:
+def samples_fields(kept: KeptCapture) -> dict[str, Any]:
     """As a response has them."""
     samples = np.frombuffer(kept.raw or kept.aligned, kept.dtype).astype(str).astype(float)  # in few digits
     rows = samples.reshape(len(kept.probes) or 1, -1).tolist()

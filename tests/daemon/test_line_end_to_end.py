@@ -135,6 +135,7 @@ def test_a_reply_that_the_broker_denies_holds_nothing_up(tmp_path):
         wait_for(lambda: "refused a reply" in daemon.log, "the denial to be logged")
         flags = ["--circuit", "amp", "--broker", broker.url, "--protocol", "3.1.1"]
         tested = cli("test", tmp_path / "board.csv", *flags)
-        assert (tested.returncode, json.loads(tested.stdout)["verdict"]) == (1, "untrained")
+        assert (tested.returncode, json.loads(tested.stdout)["verdict"]) == (2, "untrained")
+        assert "'amp' is not trained" in tested.stderr
         wait_for(lambda: daemon.metric("outbox_messages") == 0, "an empty outbox")
         assert daemon.get("/healthz")[0] == 200

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfesn.circuits.capture import checks
-from streamfesn.circuits.capture.frame import Frame, Response
+from streamfesn.circuits.capture.frame import Frame, Framed
 from streamfesn.circuits.model.features import Floats, Indices, noise_variance
-from streamfesn.circuits.model.fit import Fit
+from streamfesn.circuits.model.fit import CircuitFit
 from streamfesn.circuits.settings import CircuitSettings
 
 _CONTENDER = (
@@ -48,7 +48,7 @@ _LOUD = 0.1  # of the peak: where a class's response is under way
 
 
 class Aligned(NamedTuple):
-    response: Response
+    response: Framed
     delay: float  # in the frame's samples, whole
     jitter: float  # what remains, likewise
     cut_off: bool  # the start of the response is not in the capture
@@ -58,7 +58,7 @@ class Aligner:
     """Lays one capture on the frame, under a fitted model. It works after the projection's gain."""
 
     def __init__(
-        self, frame: Frame, fit: Fit, settings: CircuitSettings, samples: Floats, step: float
+        self, frame: Frame, fit: CircuitFit, settings: CircuitSettings, samples: Floats, step: float
     ) -> None:
         self.frame, self.fit, self.samples, self.step = frame, fit, samples, step
         self.split, self.gain = frame.layout.split, fit.projection.gain
@@ -119,7 +119,7 @@ class Aligner:
             detail /= max(self.step, 1) ** 0.5  # slower samples put the same noise in a narrower band
             detail = _shrunk(detail, 2 * self.rounding / self.split(self.gain)[:, 0]).astype(np.float32)
         return Aligned(
-            Response(vector, detail),
+            Framed(vector, detail),
             delay,
             -nuisance.item(best, 0) * self.frame.bin,
             self._cut_off(delay, classes[best]),

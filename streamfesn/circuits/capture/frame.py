@@ -32,7 +32,7 @@ class Capture(NamedTuple):
         return self.samples[None] if self.samples.ndim == 1 else self.samples
 
 
-class Response(NamedTuple):
+class Framed(NamedTuple):
     """A capture on the time grid."""
 
     vector: Floats  # the means of its bins, with the probes end to end
@@ -129,7 +129,7 @@ class Frame(Struct, frozen=True):
         onset = _sharp_onset(samples[self.trigger], self.probes[self.trigger].rest, self.bin)
         return onset - self.onset if onset >= 0 and abs(onset - self.onset) <= reach * self.bin else 0
 
-    def cut(self, samples: Floats, delay: float, step: float = 1.0) -> Response:
+    def cut(self, samples: Floats, delay: float, step: float = 1.0) -> Framed:
         """The response that starts `delay` of the frame's samples in. A missing end repeats the nearest."""
         if step != 1 or delay % 1:
             times, known = (np.arange(self.length) + delay) / step, np.arange(samples.shape[1])
@@ -137,10 +137,10 @@ class Frame(Struct, frozen=True):
         elif delay or samples.shape[1] != self.length:
             samples = samples.take(np.arange(int(delay), int(delay) + self.length), axis=1, mode="clip")
         if self.bin == 1:
-            return Response(samples.reshape(-1), None)
+            return Framed(samples.reshape(-1), None)
         vector = _averaged(samples, self.bin).reshape(1, -1)
         lines = self.layout.full_rate(vector, np.zeros((1, *samples.shape), np.float32))
-        return Response(vector[0], (samples - lines[0]).astype(np.float32))
+        return Framed(vector[0], (samples - lines[0]).astype(np.float32))
 
     def odd_ones(self, vectors: Floats) -> set[int]:
         """Which of one class's vectors are bad captures."""

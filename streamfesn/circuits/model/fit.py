@@ -47,13 +47,13 @@ class Temporal(NamedTuple):
     envelopes: Envelopes | None
 
 
-class Scores(NamedTuple):
+class ClassScores(NamedTuple):
     probabilities: Floats  # (rows, classes)
     novelty: Floats  # (rows, classes): the squared distance over its limit
     coordinates: Floats
 
 
-class Fit(NamedTuple):
+class CircuitFit(NamedTuple):
     classes: list[str]
     good: int | None  # into `classes`
     layout: Layout
@@ -77,7 +77,7 @@ class Fit(NamedTuple):
         centre, gain, basis = self.projection
         return centre + self.envelopes.means @ basis.T / gain
 
-    def score(self, rows: Floats, details: Singles | None) -> Scores:
+    def score(self, rows: Floats, details: Singles | None) -> ClassScores:
         coordinates, left_out = self.projection(rows)
         likelihoods, novelty = self.envelopes.measure(coordinates, left_out)
         novelty /= self.envelopes.limits
@@ -97,7 +97,7 @@ class Fit(NamedTuple):
         if self.priors is not None:
             outputs += self.priors
         chances = readout.probabilities(outputs, readout.evidence_from(likelihoods), blend[1])
-        return Scores(chances.dot(self.sharing), novelty, coordinates)
+        return ClassScores(chances.dot(self.sharing), novelty, coordinates)
 
     def candidates(self, best: int, chances: list[float]) -> list[str]:
         """The likeliest class, and those that it cannot be told from."""

@@ -18,7 +18,7 @@ from streamfesn.reservoir.clustered import clustered_reservoir, settled
 from streamfesn.reservoir.rls import RLS
 
 
-class Recipe(NamedTuple):
+class ClusteredRecipe(NamedTuple):
     units: int
     input_scale: float
     bias_scale: float
@@ -27,8 +27,8 @@ class Recipe(NamedTuple):
 
 RADIUS = 0.2  # the paper's
 RECIPES = {
-    "default": Recipe(units=128, input_scale=1.0, bias_scale=1.0, ridge=0.5),
-    "paper": Recipe(units=20, input_scale=2.0, bias_scale=0.0, ridge=1e-9),  # in effect the pseudo-inverse
+    "default": ClusteredRecipe(units=128, input_scale=1.0, bias_scale=1.0, ridge=0.5),
+    "paper": ClusteredRecipe(units=20, input_scale=2.0, bias_scale=0.0, ridge=1e-9),  # as a pseudo-inverse
 }
 _UNITS_A_CLASS = 6  # at least: 20 units cannot hold the clusters of many classes
 _EVIDENCE_FLOOR = -40.0  # a class less likely than this is simply ruled out
@@ -47,7 +47,7 @@ def units_for(preset: str, classes: int) -> int:
 
 
 def input_map(
-    reservoir: NDArray[np.float64], inputs: int, recipe: Recipe, rng: np.random.Generator
+    reservoir: NDArray[np.float64], inputs: int, recipe: ClusteredRecipe, rng: np.random.Generator
 ) -> Floats:
     """(inputs + 1, units): from a held input, and last a constant, to the settled state before tanh."""
     scales = np.append(np.full(inputs, recipe.input_scale), recipe.bias_scale)

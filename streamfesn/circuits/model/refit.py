@@ -1,4 +1,4 @@
-"""Learning a `Fit` afresh from the examples, in about a second at most."""
+"""Learning a `CircuitFit` afresh from the examples, in about a second at most."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from streamfesn.circuits.examples import Example, Examples, details_of, vectors_
 from streamfesn.circuits.model import features, readout
 from streamfesn.circuits.model.envelopes import fit_envelopes
 from streamfesn.circuits.model.features import SHORTEST_WAVEFORM, Floats, Indices, Layout, Projection
-from streamfesn.circuits.model.fit import Clustered, Fit, Temporal
+from streamfesn.circuits.model.fit import CircuitFit, Clustered, Temporal
 from streamfesn.circuits.model.residuals import ResidualCheck
 from streamfesn.circuits.model.sizes import Sizer
 from streamfesn.circuits.model.temporal import TemporalFeatures, TemporalReadout
@@ -56,7 +56,7 @@ class _Set(NamedTuple):
         return chosen
 
 
-def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: bool = True) -> Fit:
+def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: bool = True) -> CircuitFit:
     """`temporal=False` leaves the temporal reservoir out, to measure what it brings."""
     classes = sorted(store.by_class)
     good = classes.index(settings.good) if settings.good in classes else None
@@ -106,7 +106,7 @@ def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: 
     sizers = [Sizer.of(examples[span], coordinates[span]) for span in spans]
     checked = good is not None and long_enough and counts[good] >= FEWEST_GOOD and temporal
     span = slice(None) if good is None else spans[good]
-    return Fit(
+    return CircuitFit(
         classes=classes,
         good=good,
         layout=layout,

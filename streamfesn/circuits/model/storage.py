@@ -1,9 +1,9 @@
-"""A `Fit` as a state, under the fingerprint of the code that learned it."""
+"""A `CircuitFit` as a state, under the fingerprint of the code that learned it."""
 
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from streamfesn.circuits.model.fit import Fit
+from streamfesn.circuits.model.fit import CircuitFit
 from streamfesn.reservoir.rls import RLS
 from streamfesn.state.archive import State
 from streamfesn.state.fingerprint import fingerprint
@@ -13,13 +13,13 @@ def _current() -> str:
     return fingerprint("circuits/model", "circuits/classifier.py", "reservoir")
 
 
-def stored(fit: Fit) -> State:
+def stored(fit: CircuitFit) -> State:
     return {"fingerprint": _current(), "fit": _plain(fit)}
 
 
-def restored(state: State) -> Fit | None:
+def restored(state: State) -> CircuitFit | None:
     """None if other code learned it."""
-    return _typed(Fit, state["fit"]) if state["fingerprint"] == _current() else None
+    return _typed(CircuitFit, state["fit"]) if state["fingerprint"] == _current() else None
 
 
 def _plain(value: Any) -> Any:

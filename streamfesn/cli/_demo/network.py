@@ -24,7 +24,7 @@ _STADIUM, _CROWD = "site05", 2.5  # times the usual traffic
 _MATCH_DAYS, _MATCH = (-4, 1), (18, 21)  # days from the start of the replay, and hours
 
 
-class Network:
+class DemoNetwork:
     def __init__(self, now: float) -> None:
         self._start = (int(now) // 3600 - _PAST - _REPLAYED) * 3600
         traffic = simulated_traffic(len(_CELLS), _PAST + _REPLAYED + _AHEAD, seed=1, start=self._start)

@@ -21,7 +21,7 @@ from rich.text import Text
 
 from streamfesn.cli._demo import line
 from streamfesn.cli._demo.broker import start_broker
-from streamfesn.cli._demo.network import Network
+from streamfesn.cli._demo.network import DemoNetwork
 from streamfesn.cli._tables import error_tables, table
 from streamfesn.daemon import control
 from streamfesn.daemon.config import DaemonSettings
@@ -82,7 +82,7 @@ def show(port: int, http: str | None, seconds: float | None) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         broker = BrokerSettings(broker=f"mqtt://127.0.0.1:{start_broker(port)}", protocol="3.1.1")
         home = Path(stack.enter_context(TemporaryDirectory(prefix="streamfesn-demo-")))
-        network, folder = Network(time.time()), home / "state"
+        network, folder = DemoNetwork(time.time()), home / "state"
         stack.enter_context(_daemon(broker, http, network.write_settings(home), folder))
         watcher = stack.enter_context(closing(_Watcher(broker)))
         invitation = _invitation(broker, control.url_of(folder))

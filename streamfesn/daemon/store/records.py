@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from streamfesn.circuits.records import Board, Given, Samples, Test
+from streamfesn.circuits.records import Board, Given, KeptCapture, Test
 from streamfesn.daemon.store.database import Database
 from streamfesn.daemon.store.schema import TableSchema
 
@@ -42,7 +42,7 @@ MOST_SAMPLE_BYTES = {FAILED_SAMPLES.name: 4 << 30, PASSED_SAMPLES.name: 1 << 30}
 _DISK_SHARE = 4  # neither kind grows past the free space over this
 
 _encode = msgspec.msgpack.Encoder().encode
-_tests, _samples = msgspec.msgpack.Decoder(Test), msgspec.msgpack.Decoder(Samples)
+_tests, _samples = msgspec.msgpack.Decoder(Test), msgspec.msgpack.Decoder(KeptCapture)
 
 
 class Record(NamedTuple):

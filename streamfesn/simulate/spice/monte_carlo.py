@@ -34,7 +34,7 @@ def monte_carlo(
     count: int = 50,
     bench: Bench = Bench(),  # noqa: B008 (frozen)
     seed: int = 0,
-    on_board: Callable[[], object] = lambda: None,
+    on_progress: Callable[[float], None] = lambda share: None,
     on_failure: Callable[[str], object] | None = None,
 ) -> list[Simulated]:
     """`count` boards a class, shuffled. With `on_failure`, a fault that cannot be solved is left out."""
@@ -51,15 +51,14 @@ def monte_carlo(
             ]
             for label, fault in classes.items()
         }
-        for label in classes:
+        for done, label in enumerate(classes, 1):
             try:
                 clean[label] = np.concatenate([job.result() for job in jobs.pop(label)])
             except InputError as error:
                 if on_failure is None or classes[label] == NO_FAULT:
                     raise InputError(f"{label}: {error}") from None
                 on_failure(label)
-            for _ in range(count):
-                on_board()
+            on_progress(done / len(classes))
     finally:
         pool.shutdown(cancel_futures=True)
 
