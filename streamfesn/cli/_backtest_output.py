@@ -9,7 +9,7 @@ from rich.text import Text
 
 from streamfesn.traffic.backtest.outlook_scores import OutlookScore
 from streamfesn.traffic.backtest.run import Backtest
-from streamfesn.traffic.backtest.scores import CellScore, Score
+from streamfesn.traffic.backtest.scores import CellScore, ForecastScore
 
 _ALL_CELLS = 30  # a longer list is cut to its two ends, to fit a screen
 _EVERY_STEP_TO = 24  # beyond this, one step in twelve is shown
@@ -62,8 +62,8 @@ def print_scores(result: Backtest) -> None:
     console.print(f"Coverage of the {100 * result.settings.level:g}% interval: {overall.coverage:.1%}")
 
 
-def _two_ends(scores: list[CellScore]) -> list[tuple[str, Score | None]]:
-    rows: list[tuple[str, Score | None]] = [(score.cell, score) for score in scores]
+def _two_ends(scores: list[CellScore]) -> list[tuple[str, ForecastScore | None]]:
+    rows: list[tuple[str, ForecastScore | None]] = [(score.cell, score) for score in scores]
     if len(rows) > _ALL_CELLS:
         rows[15:-5] = [(f"{len(rows) - 20:,} more: --json", None)]
     return rows
@@ -78,7 +78,7 @@ def _outlook_table(scores: dict[str, OutlookScore]) -> Table:
     return table
 
 
-def _table(title: str, rows: list[tuple[str, Score | None]]) -> Table:
+def _table(title: str, rows: list[tuple[str, ForecastScore | None]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
     table.add_column(title, overflow="fold")
     for heading in ("MAE", "Daily\nnaive", "Weekly\nnaive", "Against\ndaily", "Against\nweekly", "Coverage"):

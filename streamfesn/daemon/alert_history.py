@@ -8,7 +8,7 @@ from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.batch import Command, Tick
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.events import AlertChanged, CommandRefused
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.wire.alerts import alert_fields, summary
 from streamfesn.wire.encode import iso
 from streamfesn.wire.topics import DEFAULT_STREAM

@@ -15,7 +15,7 @@ from streamfesn.engine.stations import Stations
 from streamfesn.engine.stream import Stream, Taken
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.traffic.alerts.standing import standing_alerts
 from streamfesn.traffic.fleet import Forecasts
 from streamfesn.wire.decode import Rejection

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from streamfesn.circuits.labels import Outcome
 from streamfesn.circuits.records import Board, Verdict
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.wire.decode import Rejection
 
 

@@ -13,7 +13,8 @@ from streamfesn.engine.settings import StreamSettings
 from streamfesn.errors import InputError
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.alerts.alerts import Alert, Alerts
+from streamfesn.traffic.alerts.alert import Alert
+from streamfesn.traffic.alerts.alerts import Alerts
 from streamfesn.traffic.fleet import Learned, Outcome
 from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.rollup.fate import REFUSALS, Fate

@@ -16,29 +16,16 @@ from streamfesn.state.archive import State
 from streamfesn.state.saving import Saveable
 from streamfesn.traffic.arguments import checked_readings
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.drift import Drift
-from streamfesn.traffic.history import FRESH, KEPT_HOURS, NEVER, NEW_FORECAST, UP_TO_DATE, Admitted, History
+from streamfesn.traffic.history import NEVER, NEW_FORECAST, UP_TO_DATE, History
 from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
-from streamfesn.traffic.outlook.calibration import Calibration
 from streamfesn.traffic.outlook.outlooks import outlooks_of, too_young
-from streamfesn.traffic.scores import LOWER, UPPER, YHAT, Scoreboard, Scores
+from streamfesn.traffic.pipeline import Learned, Pipeline
+from streamfesn.traffic.scores import LOWER, UPPER, YHAT, RunningScores, Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
 
-__all__ = ["Fleet", "Forecasts", "Learned", "Outcome", "Scores"]
-
-_BLOCK = 256  # readings that pass through the kernels together, so that their cells stay in the cache
-# The shared readouts are learned again when history behind the watermark is this share of all that is
-# kept, so the work is geometric; and once live hours resume, for a smaller remainder.
-_BACKFILL, _REMAINDER = 0.25, 0.05
-
-
-class Learned(NamedTuple):
-    outcome: NDArray[np.uint8]  # an Outcome for each reading
-    expected: NDArray[np.float64]  # the standing forecast for that hour; NaN unless it is the cell's newest
-    surprise: NDArray[np.float64]  # signed error in typical errors; NaN likewise, and for a young cell
-    changed: NDArray[np.int64]  # the distinct rows whose hours changed, and so their forecast
+__all__ = ["Fleet", "Forecasts", "Learned", "Outcome"]
 
 
 class Forecasts(NamedTuple):
@@ -66,14 +53,9 @@ class Fleet(Saveable):
         self._history = History(settings.minimum, settings.maximum)
         self._board = Scoreboard(settings)
         self._learner = Learner(settings, self._history, self._board)
-        self._calibration = Calibration(settings)
-        self._drift = Drift()
+        self._pipeline = Pipeline(settings, self._history, self._board, self._learner)
         # For a replay, each row's first time whose forecast is wanted. The others are made only if audited.
         self.wanted_from: NDArray[np.int64] | None = None
-        self._reviewed = 0  # the hour at which the scores were last reviewed
-        self._history.tally["pause"] = 0
-        self._fresh = np.zeros(_BLOCK, FRESH)
-        self._forecasts = np.zeros((_BLOCK, 3, settings.horizon), np.float32)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -127,77 +109,7 @@ class Fleet(Saveable):
 
         No true time is after `latest`. `hidden` has the reasons, if any, to keep each hour from the model.
         """
-        if hidden is None:
-            hidden = np.zeros(len(ts), np.uint8)
-        elif hidden.any():
-            self._history.make_room_aside(rows[hidden > 0])
-        if len(ts) < 2 or (ts[1:] >= ts[:-1]).all():
-            return self._take_in_order((rows, ts, values, hidden), latest, forecasts, None)
-        order = np.argsort(ts // 3600, kind="stable")
-        readings = rows[order], ts[order], values[order], hidden[order]
-        learned = self._take_in_order(readings, latest, forecasts, order)
-        for column in learned[:3]:
-            column[order] = column.copy()
-        return learned
-
-    def _take_in_order(
-        self,
-        readings: tuple[Array, Array, Array, Array],
-        latest: int,
-        every: Array | None,
-        order: Array | None,
-    ) -> Learned:
-        history, model, size = self._history, self._learner.model, len(readings[0])
-        outcome, changed = np.empty(size, np.uint8), np.empty(size, np.int64)
-        expected, surprise = np.empty(size), np.empty(size)
-        expected.fill(np.nan)
-        surprise.fill(np.nan)
-        before = self._hour
-        so_far: Admitted | None = None
-        while so_far is None or so_far.done < size:
-            so_far = history.admit(readings, latest, so_far, outcome, changed, self._fresh)
-            if so_far.fresh:
-                fresh, made = self._fresh[: so_far.fresh], self._forecasts[: so_far.fresh]
-                if self.wanted_from is not None:
-                    self._board.skip_unneeded(fresh, self.wanted_from)
-                if so_far.leaps:
-                    model.preview(fresh, made)
-                    fresh["value"] = np.nan  # they are scored once they are confirmed
-                else:
-                    model.advance(fresh, made)
-                audits = self._board.post(history, fresh, made, expected, surprise)
-                if len(audits.ended):
-                    self._calibration.learn(history, audits, self._reviewed + DAY)
-                if every is not None:
-                    own = fresh["index"] >= 0
-                    every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
-                self._keep_time()
-            if so_far.overdue:
-                self._learner.revise_recent(readings[0][so_far.done :][:_BLOCK])
-        if history.tally["behind"][0] and self._backfilled(_REMAINDER if self._hour > before else _BACKFILL):
-            self._learner.relearn()
-        return Learned(outcome, expected, surprise, changed[: so_far.changed])
-
-    @property
-    def _hour(self) -> int:
-        hour: int = self._history.mark["hour"].item()
-        return hour
-
-    def _keep_time(self) -> None:
-        """Do what has fallen due in the fleet's time."""
-        if (hour := self._hour) < self._history.tally["pause"].item():
-            return
-        if hour >= self._reviewed + DAY:
-            error = self._board.review(hour, hour - self._reviewed)
-            if error is not None:
-                self._drift.observe(error)
-            self._calibration.review(hour)
-            self._reviewed = hour - hour % DAY
-        self._history.tally["pause"] = min(self._learner.keep_time(hour), self._reviewed + DAY)
-
-    def _backfilled(self, share: float) -> bool:
-        tally = self._history.tally[0]
-        return bool(tally["behind"] >= max(DAY, share * min(tally["accepted"], KEPT_HOURS * len(self))))
+        return self._pipeline.take(rows, ts, values, hidden, latest, forecasts, self.wanted_from)
 
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
         """Make these hours missing again. Returns the changed rows; some may now have no forecast."""
@@ -241,7 +153,10 @@ class Fleet(Saveable):
         """An OUTLOOK of each row's standing forecast, or of the origins and forecasts `made` within a day."""
         table, is_group = self._board.table, self._history.table["book"]["group"][rows] > 0
         origins, forecasts = made or (table["origin"][rows], table["newest"].take(rows, axis=0))
-        solved, young = self._calibration.solved, too_young(self._history, rows, origins, capacities > 0)
+        solved, young = (
+            self._pipeline.calibration.solved,
+            too_young(self._history, rows, origins, capacities > 0),
+        )
         return outlooks_of(forecasts, origins, capacities, quiet, self.settings, solved, is_group, young)
 
     def values_at(self, rows: Array, ts: Array) -> Array:
@@ -266,7 +181,7 @@ class Fleet(Saveable):
     @property
     def watermark(self) -> int:
         """The time of the fleet's hour; -1 before any reading."""
-        return max(3600 * self._hour, -1)
+        return max(3600 * self._history.hour, -1)
 
     def history(self, row: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The times and values of a cell's kept hours, oldest first."""
@@ -280,8 +195,8 @@ class Fleet(Saveable):
         """Each row's running mean absolute error, and that of "same hour yesterday"; NaN if unknown."""
         return self._board.by_cell()
 
-    def scores(self) -> Scores:
-        return self._board.by_horizon(self._drift.count)
+    def scores(self) -> RunningScores:
+        return self._board.by_horizon(self._pipeline.drift.count)
 
     def stale(self) -> NDArray[np.int64]:
         """Rows silent for over `retire_days`. After a pause of the whole fleet, each has a day to return."""
@@ -344,11 +259,8 @@ class Fleet(Saveable):
             "free": list(self._free),
             "history": self._history.state(),
             "board": self._board.state(),
-            "drift": self._drift.state(),
-            "reviewed": self._reviewed,
             "learned": self._learner.state(),
-            "calibration": self._calibration.state(),
-        }
+        } | self._pipeline.state()
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -361,12 +273,10 @@ class Fleet(Saveable):
         return fleet_from_format_1(state)
 
     def _restore(self, state: State) -> None:
-        self.names, self._free, self._reviewed = list(state["names"]), list(state["free"]), state["reviewed"]
+        self.names, self._free = list(state["names"]), list(state["free"])
         self._rows = {name: row for row, name in enumerate(self.names) if name}
         self._history.restore(state["history"])
         self._history.bound(self.settings.minimum, self.settings.maximum)
-        self._history.tally["pause"] = 0
         self._board.restore(state["board"])
-        self._drift.restore(state["drift"])
         self._learner.restore(state["learned"])
-        self._calibration.restore(state["calibration"])
+        self._pipeline.restore(state)

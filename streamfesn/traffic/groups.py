@@ -21,9 +21,9 @@ from streamfesn.traffic.history import (
     hidden_reason,
     kept_value,
     standing_value,
-    typical_value,
 )
 from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.typical import typical_value
 from streamfesn.traffic.windows import Timetable, factor_at, reason_at
 
 _ANNOUNCED = 0.1  # of a group's traffic: if members with more are in a window, the group's hour is too
@@ -105,7 +105,7 @@ class Groups:
 
     def make(self, progress: Array, timetable: Timetable) -> tuple[Array, bool]:
         """A slice of the groups' HOURs that are due, and whether more are. A value of NaN voids its hour."""
-        kept, watermark = self._history.arrays, self._history.mark["hour"].item()
+        kept, watermark = self._history.arrays, self._history.hour
         count, more = _make(self.roster, progress, timetable, *kept, watermark, self._mean, self._hours)
         return self._hours[:count], more
 

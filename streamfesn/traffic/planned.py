@@ -201,8 +201,8 @@ class PlannedFleet(Fleet):
         self._restate(self._groups.of(rows[since < NEW_FORECAST]))
 
     def _restate(self, rows: Array) -> None:
-        groups.restate(self._cells["progress"], rows, self._hour)
-        self._groups_are_due |= len(rows) > 0 and self._hour >= 0
+        groups.restate(self._cells["progress"], rows, self._history.hour)
+        self._groups_are_due |= len(rows) > 0 and self._history.hour >= 0
 
     def _review(self, rows: Array) -> None:
         self._cells["unreviewed"][rows[self.origins[rows] >= 0]] = True

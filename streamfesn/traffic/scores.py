@@ -42,7 +42,7 @@ class Audits(NamedTuple):
     forecasts: Array
 
 
-class Scores(NamedTuple):
+class RunningScores(NamedTuple):
     """Recent scores by horizon; NaN before any. Errors are absolute, over the cell's level."""
 
     error: Array
@@ -111,10 +111,10 @@ class Scoreboard:
         levels: Array = self.table["cell"]["level"]
         return levels
 
-    def by_horizon(self, drifts: int) -> Scores:
+    def by_horizon(self, drifts: int) -> RunningScores:
         points = np.where(self._sums[_POINTS] > 0, self._sums[_POINTS], np.nan)
         error, naive_error, coverage = self._sums[_ERROR:] / points
-        return Scores(error, naive_error, coverage, drifts)
+        return RunningScores(error, naive_error, coverage, drifts)
 
     def by_cell(self) -> tuple[Array, Array]:
         cells = self.table["cell"]

@@ -10,9 +10,10 @@ import numpy as np
 from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import LAST_HOUR
-from streamfesn.traffic.history import EVENT, KEPT_HOURS, MARKED, OFF, UP_TO_DATE, typical_value
+from streamfesn.traffic.history import EVENT, KEPT_HOURS, MARKED, OFF, UP_TO_DATE
 from streamfesn.traffic.plan import EVERY_CELL, PERIODS, Plan, Window
 from streamfesn.traffic.settings import MAX_HORIZON
+from streamfesn.traffic.typical import typical_value
 
 _ENTRY = np.dtype(
     [

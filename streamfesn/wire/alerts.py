@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.wire.encode import iso
 
 _ANOMALIES = {"sleeping": "Asleep", "high": "Far above its forecast", "low": "Far below its forecast"}

@@ -17,7 +17,7 @@ from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.events import AlertChanged
 from streamfesn.errors import InputError
 from streamfesn.simulate.fleet import simulated_traffic
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 from tests.support.alertmanager import Alertmanager, Webhook
 from tests.support.engine import readings
 from tests.support.live import Daemon, Mosquitto, Subscriber, wait_for

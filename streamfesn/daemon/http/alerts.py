@@ -22,7 +22,7 @@ from streamfesn.daemon.store.alerts import (
 )
 from streamfesn.daemon.view import View
 from streamfesn.errors import InputError
-from streamfesn.traffic.alerts.alerts import Kind
+from streamfesn.traffic.alerts.alert import Kind
 from streamfesn.wire.times import moment
 
 _MOST = 50_000  # in one answer, of about 18 MB

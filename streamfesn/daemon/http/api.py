@@ -14,7 +14,7 @@ from streamfesn.daemon.store.records import RecordSearch
 from streamfesn.daemon.view import View
 from streamfesn.engine.summary import Ranking, Summary
 from streamfesn.errors import InputError
-from streamfesn.traffic.alerts.alerts import Kind
+from streamfesn.traffic.alerts.alert import Kind
 from streamfesn.wire.verdicts import verdict_fields
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamfesn.daemon.view import View
 from streamfesn.engine.stream import Stream
-from streamfesn.traffic.alerts.alerts import Kind, figure
+from streamfesn.traffic.alerts.alert import Kind, figure
 from streamfesn.traffic.alerts.ranking import Ranked, nearest_congestion, worst_forecast
 from streamfesn.traffic.past import CellPast
 

@@ -10,7 +10,7 @@ import msgspec
 
 from streamfesn.daemon.store.ledger import ALERTS, Ledger
 from streamfesn.engine.events import AlertChanged
-from streamfesn.traffic.alerts.alerts import Alert
+from streamfesn.traffic.alerts.alert import Alert
 
 # Of past alerts; one that is firing is always kept. The messages are those of five outages of 20,000 cells.
 KEPT_DAYS, KEPT_MESSAGES = 90, 200_000

@@ -25,7 +25,8 @@ from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stations import Stations
 from streamfesn.state import archive
 from streamfesn.state.archive import FORMAT, State
-from streamfesn.traffic.migrations import alerts_from_format_1, fleet_from_format_1
+from streamfesn.traffic.alerts.migrations import alerts_from_format_1
+from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.rollup.migrations import rollup_from_format_1
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,12 @@ from typing import Literal
 import numpy as np
 
 from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts import habits
+from streamfesn.traffic.alerts.alert import Alert, figure
 from streamfesn.traffic.alerts.habits import BUSY, CALM, HIGH, IDLE, LAPSE, LOW, ORDINARY, SLEEPING
 from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.fleet import Fleet, Learned, Outcome
 from streamfesn.traffic.history import kept_value
 
 CAUSES: dict[int, Literal["sleeping", "high", "low"]] = {SLEEPING: "sleeping", HIGH: "high", LOW: "low"}
@@ -26,8 +29,40 @@ _STIRRING = 3 * IDLE  # of the level: a cell that hovers about idleness stays as
 _FEWEST = 5  # cells that make a fleet; fewer may be one site's
 
 
+class AnomalyWatch:
+    def __init__(self, threshold: float) -> None:
+        self._threshold = float(threshold)
+        self.cells = Table(anomaly=Column(ANOMALY), habits=Column(habits.HABITS))
+
+    def drop_outdated_habits(self, fleet: Fleet, rows: Array, ts: Array, learned: Learned) -> None:
+        """Where a cell's past has changed, its habits are learned again, as its model is."""
+        old = np.flatnonzero(np.isnan(learned.expected) & (ts < fleet.origins[rows] - 3600 * DAY))
+        outcome = learned.outcome[old]
+        changed = old[(outcome == Outcome.ACCEPTED) | (outcome == Outcome.CORRECTED)]
+        self.cells["habits"]["hour"][rows[changed]] = 0
+
+    def watch(self, fleet: Fleet, readings: tuple[Array, ...]) -> list[Alert]:
+        """Judge new readings, in time order: their rows, ts, values, expected, surprise, and if live."""
+        rows, ts, values, expected, *_ = readings
+        anomalies, learned = self.cells["anomaly"], self.cells["habits"]
+        idles = anomalies["firing"][rows].any() and _fleet_idles(learned, fleet.watermark // 3600)
+        cells, changes = (anomalies, learned, fleet.rings, fleet.origins), np.zeros(len(rows), CHANGE)
+        _judge(cells, readings, self._threshold, bool(idles), changes)
+        alerts = []
+        for i in np.flatnonzero(changes["resolves"] | changes["fires"]).tolist():
+            name, hour, (resolves, fires) = fleet.names[rows[i]], int(ts[i]), changes[i].tolist()
+            figures = float(values[i]), figure(expected[i])
+            if resolves:
+                alerts.append(
+                    Alert(name, "anomaly", "resolved", hour, "replaced" if fires else None, *figures)
+                )
+            if fires:
+                alerts.append(Alert(name, "anomaly", "firing", hour, CAUSES[fires], *figures))
+        return alerts
+
+
 @kernel
-def judge(
+def _judge(
     cells: tuple[Array, ...], readings: tuple[Array, ...], threshold: float, fleet_idles: bool, changes: Array
 ) -> None:
     """Learn the readings, given in time order, and fill in what each `changes`. History only teaches."""
@@ -77,7 +112,7 @@ def _cause(anomaly: Record, habit: Record, shown: int, ring: Array, origin: int)
     return HIGH if high else LOW if low else ORDINARY
 
 
-def fleet_idles(learned: Array, hour: int) -> bool:
+def _fleet_idles(learned: Array, hour: int) -> bool:
     """Whether most of the cells that reported in the day up to `hour` have been idle for a day."""
     reporting = learned["hour"] > hour - DAY
     idle = np.count_nonzero(reporting & (learned["idle"] >= DAY))

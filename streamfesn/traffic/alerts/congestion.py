@@ -1,26 +1,89 @@
-"""The cells' capacities, their outlooks against them, and how those have held."""
-
-from collections.abc import Sequence
+"""When a congestion alert fires and resolves, and how the outlooks behind it have held."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
+from streamfesn.traffic.alerts.alert import Alert, figure, moment
+from streamfesn.traffic.alerts.capacities import Capacities
 from streamfesn.traffic.alerts.settings import AlertSettings
-from streamfesn.traffic.alerts.silence import HOUR
+from streamfesn.traffic.alerts.silence import DAY, HOUR
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.outlook.calls import CALL, COUNTS, calls_of, count_calls
 from streamfesn.traffic.plan import Plan
 
 
-def listed_capacities(
-    names: Sequence[str], plan: Plan, by_name: dict[str, float], default: float | None
-) -> NDArray[np.float64]:
-    """Each one's own, else the default, else NaN. A cell's default says nothing of a sum of cells."""
-    sums = () if plan.mean else plan.groups
-    return np.array([by_name.get(name, None if name in sums else default) for name in names], np.float64)
+class CongestionWatch:
+    def __init__(self, settings: AlertSettings) -> None:
+        self._settings = settings
+        self.cells = Table(congested=Column(np.bool_))
+        self.capacities, self.calls = Capacities(settings.capacity), CallRecord()
+        self._ranks = Table(urgency=Column(np.float64, fill=np.nan))  # NaN until it is worked out
+
+    def grow(self, fleet: Fleet) -> None:
+        for table in (self.cells, self.capacities.cells, self._ranks):
+            table.grow(len(fleet.names))
+
+    def set_capacities(self, by_name: dict[str, float], plan: Plan) -> None:
+        self.capacities.set_list(by_name, plan)
+        self._ranks["urgency"][:] = np.nan
+
+    def look_up_again(self, rows: Array) -> None:
+        """Call when these rows' capacities may have changed."""
+        self.capacities.look_up_again(rows)
+        self._ranks.reset(rows)
+
+    def outlooks(self, fleet: Fleet, rows: Array) -> Array:
+        """The OUTLOOK of each of these cells, which must have a forecast."""
+        return fleet.outlooks(rows, self.capacities.of(fleet, rows), self._settings.quiet)
+
+    def urgencies(self, fleet: Fleet, rows: Array) -> Array:
+        """Ranks cells with a forecast by their chance of congestion, then by load. NaN if no capacity."""
+        self.grow(fleet)
+        limited = rows[~np.isnan(self.capacities.of(fleet, rows))]
+        if len(unknown := limited[np.isnan(self._ranks["urgency"][limited])]):
+            self._rank(unknown, self.outlooks(fleet, unknown))
+        return self._ranks["urgency"][rows]
+
+    def _rank(self, rows: Array, outlooks: Array) -> None:
+        load = np.arctan(outlooks["peak"] / outlooks["capacity"]) / np.pi
+        self._ranks["urgency"][rows] = 1000 * outlooks["congestion"] + load
+
+    def look_ahead(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
+        """Judge the congestion of cells that have a new forecast."""
+        self.grow(fleet)
+        capacity, was = self.capacities.of(fleet, rows), self.cells["congested"][rows]
+        judged = (was | ~np.isnan(capacity)) & (fleet.forecast_origins[rows] >= 0)
+        if not judged.any():
+            return []
+        rows, was = rows[judged], was[judged]
+        outlooks = fleet.outlooks(rows, capacity[judged], self._settings.quiet)
+        self._rank(rows, outlooks)
+        self.calls.follow(fleet, rows, outlooks, self._settings)
+        likely = self._settings.congestion_probability
+        bar = np.where(was, likely / 2, likely)  # hysteresis
+        turns = np.flatnonzero(((outlooks["congestion"] >= bar) != was) & (now - outlooks["origin"] <= DAY))
+        turns = turns[was[turns] | ~outlooks["young"][turns]]
+        self.cells["congested"][rows[turns]] = ~was[turns]
+        alerts = []
+        figures = outlooks[["origin", "peak", "capacity", "congestion", "when"]][turns].tolist()
+        for i, (origin, peak, limit, chance, when) in zip(turns.tolist(), figures, strict=True):
+            alert = Alert(fleet.names[rows[i]], "congestion", "resolved", origin)
+            if limit > 0:
+                alert.probability, alert.peak, alert.capacity = chance, figure(peak), limit
+            if not was[i]:
+                alert.state, alert.when = "firing", moment(when)
+            alerts.append(alert)
+        return alerts
+
+    def expire(self, fleet: Fleet, now: float) -> list[Alert]:
+        rows = np.flatnonzero(self.cells["congested"])
+        rows = rows[now - fleet.origins[rows] > DAY + fleet.settings.horizon * HOUR]
+        self.cells["congested"][rows] = False
+        return [
+            Alert(fleet.names[row], "congestion", "resolved", int(now), "expired") for row in rows.tolist()
+        ]
 
 
 class CallRecord:

@@ -3,7 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.traffic.alerts.alerts import Alerts, Floats, Kind, Rows, figure, moment
+from streamfesn.compiled import Array
+from streamfesn.traffic.alerts.alert import Kind, figure, moment
+from streamfesn.traffic.alerts.alerts import Alerts
 from streamfesn.traffic.alerts.silence import DAY
 from streamfesn.traffic.fleet import Fleet
 
@@ -22,7 +24,7 @@ class Ranked(Struct, omit_defaults=True):
     naive_error: float | None = None  # that of "same hour yesterday"
 
 
-def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
+def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Array | None = None) -> list[Ranked]:
     """By its chance, then by peak over capacity, among `rows` or all reporting cells that have one."""
     rows = _reporting(fleet) if rows is None else rows[fleet.forecast_origins[rows] >= 0]
     rows = _top(rows, alerts.urgencies(fleet, rows), count)
@@ -41,7 +43,7 @@ def nearest_congestion(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | No
     ]
 
 
-def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None = None) -> list[Ranked]:
+def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Array | None = None) -> list[Ranked]:
     """By the model's error relative to that of "same hour yesterday", so that size alone ranks no cell."""
     error, naive = fleet.cell_errors()
     with np.errstate(all="ignore"):
@@ -60,11 +62,11 @@ def worst_forecast(fleet: Fleet, alerts: Alerts, count: int, rows: Rows | None =
     ]
 
 
-def _reporting(fleet: Fleet) -> Rows:
+def _reporting(fleet: Fleet) -> Array:
     return np.flatnonzero(fleet.forecast_origins >= max(fleet.watermark - DAY, 0))
 
 
-def _top(rows: Rows, score: Floats, count: int) -> Rows:
+def _top(rows: Array, score: Array, count: int) -> Array:
     """Up to `count` rows with a score, the highest first."""
     best = np.flatnonzero(np.isfinite(score))
     if len(best) > count:

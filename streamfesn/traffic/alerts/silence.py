@@ -1,12 +1,18 @@
 """Who has stopped reporting: a cell, by the other cells' time, or the whole feed, by the server's."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
-from streamfesn.compiled import kernel
+from streamfesn.compiled import Array, kernel
+from streamfesn.state.table import Column, Table
+from streamfesn.traffic.alerts.alert import Alert, moment
+from streamfesn.traffic.fleet import Fleet
+
+IsOff: TypeAlias = Callable[[Array, int], Array]  # of these rows, by a window, in the hour from that time
 
 HOUR = 3600
 DAY = 24 * HOUR  # a reading older than this on arrival is history
@@ -80,8 +86,60 @@ class Feed(Struct):
         return self.watermark - patience - (HOUR if now - self.advanced < _BURST else 0)
 
 
+class SilenceWatch:
+    def __init__(self, silent_hours: int) -> None:
+        self._patience = silent_hours * HOUR
+        self.feed = Feed()
+        self.cells = Table(attendance=Column(ATTENDANCE), silent=Column(np.bool_))
+
+    def hear(self, fleet: Fleet, rows: Array, ts: Array, live: Array, now: float) -> list[Alert]:
+        """Note that cells have reported these hours, which are in order."""
+        feed, alerts = self.feed, []
+        feed.run(now, self.cells["attendance"])
+        reported = np.zeros(len(rows), np.bool_)
+        _attend(self.cells["attendance"], rows, ts, live, feed.watermark, reported)
+        was_firing = feed.firing
+        if feed.hear(ts[reported], now, self._patience) and was_firing:
+            alerts.append(Alert(None, "silent", "resolved", int(now)))
+        silent = self.cells["silent"]
+        for i in np.flatnonzero(reported & silent[rows]).tolist():
+            if silent[rows[i]]:
+                silent[rows[i]] = False
+                alerts.append(Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])))
+        return alerts
+
+    def excuse(self, now: float, is_off: IsOff) -> None:
+        """A cell that is announced as off need not report, and nor need a feed whose cells all are."""
+        feed, seen = self.feed, self.cells["attendance"]["seen"]
+        for hour in range(feed.watermark - self._patience, feed.watermark + 1, HOUR):
+            behind = np.flatnonzero((seen > 0) & (seen < hour))
+            seen[behind[is_off(behind, hour)]] = hour
+        if now - feed.advanced > HOUR and seen.any() and is_off(np.flatnonzero(seen), int(now) - HOUR).all():
+            feed.advanced = feed.resumed = now
+
+    def judge(self, fleet: Fleet, now: float) -> list[Alert]:
+        feed, patience = self.feed, self._patience
+        seen, silent = self.cells["attendance"]["seen"], self.cells["silent"]
+        feed.run(now, self.cells["attendance"])
+        feed.recount(seen, now)
+        if not feed.firing and feed.has_stopped(now, patience):
+            feed.firing = True
+            return [Alert(None, "silent", "firing", int(now), last_heard=moment(feed.watermark))]
+        rows = np.flatnonzero((seen > 0) & (seen <= feed.deadline(now, patience)) & ~silent)
+        silent[rows] = True
+        return [
+            Alert(fleet.names[row], "silent", "firing", feed.watermark, last_heard=moment(origin))
+            for row, origin in zip(rows.tolist(), self.last_heard(fleet, rows).tolist(), strict=True)
+        ]
+
+    def last_heard(self, fleet: Fleet, rows: Array) -> Array:
+        """The newest hour in which each cell reported, whether or not that made a whole hour."""
+        origins, hours = fleet.origins[rows], self.cells["attendance"]["newest"][rows]
+        return np.where(hours > origins // HOUR, HOUR * hours + np.maximum(origins, 0) % HOUR, origins)
+
+
 @kernel
-def attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported: Any) -> None:
+def _attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported: Any) -> None:
     """Note new hours, and mark in `reported` those that are live and their cell's newest."""
     for i in range(len(rows)):
         cell, hour = cells[rows[i]], ts[i] // HOUR

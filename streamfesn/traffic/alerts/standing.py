@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamfesn.traffic.alerts.alerts import Alert, Alerts, figure, moment
+from streamfesn.traffic.alerts.alert import Alert, figure, moment
+from streamfesn.traffic.alerts.alerts import Alerts
 from streamfesn.traffic.fleet import Fleet
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from streamfesn.compiled import Array
 from streamfesn.errors import InputError
-from streamfesn.traffic.alerts.congestion import listed_capacities
+from streamfesn.traffic.alerts.capacities import listed_capacities
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.backtest.outlook_scores import OutlookScore, OutlookScorer
-from streamfesn.traffic.backtest.scores import CellScore, HorizonScore, Score, Scorer
+from streamfesn.traffic.backtest.scores import CellScore, ForecastScore, ForecastScorer, HorizonScore
 from streamfesn.traffic.backtest.series import HOUR, Series
 from streamfesn.traffic.fleet import Forecasts, Outcome
 from streamfesn.traffic.history import NEVER
@@ -29,7 +29,7 @@ class Backtest(Struct, kw_only=True, omit_defaults=True):
     readings: int  # learned
     rejected: int  # outside the bounds: neither learned nor scored against
     forecasts: int
-    overall: Score  # of the cells
+    overall: ForecastScore  # of the cells
     horizons: list[HorizonScore]
     cells: list[CellScore]  # the worst first
     groups: list[CellScore] = []  # likewise
@@ -73,7 +73,7 @@ def backtest(
 
     capacity = listed_capacities(replay.names, replay.plan, capacities or {}, alerts.capacity)
     with_outlooks = with_outlooks or not np.isnan(capacity).all()
-    scorer = Scorer(series, settings.horizon)
+    scorer = ForecastScorer(series, settings.horizon)
     of_cells, of_groups = (OutlookScorer(series, settings.horizon, alerts) for _ in range(2))
     count = 0
 

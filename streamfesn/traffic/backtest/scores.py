@@ -15,7 +15,7 @@ _BEST_RATIO = 1e-3  # one perfect cell must not make a geometric mean zero
 _POINTS, _ERROR, _DAILY, _WEEKLY, _COVERED = range(5)
 
 
-class Score(Struct, kw_only=True):
+class ForecastScore(Struct, kw_only=True):
     """Errors over a set of forecast steps. A figure is None where there is nothing to compute it from."""
 
     points: int
@@ -27,15 +27,15 @@ class Score(Struct, kw_only=True):
     coverage: float | None
 
 
-class HorizonScore(Score):
+class HorizonScore(ForecastScore):
     h: int
 
 
-class CellScore(Score):
+class CellScore(ForecastScore):
     cell: str
 
 
-class Scorer:
+class ForecastScorer:
     """Sums the errors of the forecasts that it is shown."""
 
     def __init__(self, series: Series, horizon: int) -> None:
@@ -52,8 +52,8 @@ class Scorer:
             self._sums,
         )
 
-    def overall(self, rows: slice) -> Score:
-        return Score(**_scores(self._sums[rows].sum(axis=1)[None])[0])
+    def overall(self, rows: slice) -> ForecastScore:
+        return ForecastScore(**_scores(self._sums[rows].sum(axis=1)[None])[0])
 
     def by_horizon(self, rows: slice) -> list[HorizonScore]:
         return [HorizonScore(h=h, **s) for h, s in enumerate(_scores(self._sums[rows].swapaxes(0, 1)), 1)]
@@ -66,7 +66,7 @@ class Scorer:
 
 
 def _scores(sums: NDArray[np.float64]) -> list[dict[str, Any]]:
-    """The fields of a Score for each group of sums (groups, cells, 5)."""
+    """The fields of a ForecastScore for each group of sums (groups, cells, 5)."""
     totals = sums.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         means = totals / totals[:, [_POINTS]]
