@@ -15,7 +15,7 @@ from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.batch import Action, Command
 from streamfesn.errors import InputError, StoreError
-from streamfesn.state.archive import FORMAT
+from streamfesn.state import FORMAT
 from streamfesn.wire.message import Message
 
 _PATIENCE = 30.0  # seconds

@@ -10,13 +10,13 @@ from streamfesn.daemon.mqtt.sink import forecast_publications
 from streamfesn.engine.batch import Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
-from streamfesn.simulate.circuits import GOOD, simulated_responses
+from streamfesn.simulate.circuits import CLASSES, GOOD, simulated_responses
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 _HOURS = 72  # enough for readouts to be solved and forecasts to be scored
-_RESPONSES = 40
+_RESPONSES, _CLASSES = 18, CLASSES[:3]  # few classes, since each count of them has its own reservoir to grow
 _GOOD_BOARDS, _BINNED = 14, 600  # enough boards for one to pass, and samples for them to be averaged
 
 
@@ -31,7 +31,7 @@ def warm_up(settings: EngineSettings) -> None:
         for hour, values in enumerate(simulated_traffic(2, _HOURS).tolist())
         for cell, value in enumerate(values)
     ]
-    samples, labels, _ = simulated_responses(_RESPONSES, seed=0)
+    samples, labels, _ = simulated_responses(_RESPONSES, classes=_CLASSES)
     responses = [
         {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
     ]

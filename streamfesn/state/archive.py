@@ -21,8 +21,6 @@ from streamfesn.errors import StoreError
 
 State: TypeAlias = dict[str, Any]
 
-FORMAT = 2  # of the facts, in saved models and in the state folder. What is learned has a fingerprint instead
-
 _TREE = "tree.msgpack"
 # The MessagePack extension codes of a reference to an array member. `.npy` forgets that records are
 # aligned, and numba would take them for another type.

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamfesn.errors import StoreError
-from streamfesn.state import archive
-from streamfesn.state.archive import FORMAT, State
+from streamfesn.state import FORMAT, archive
+from streamfesn.state.archive import State
 
 
 class Saveable(ABC):

@@ -8,6 +8,7 @@ import pytest
 
 from streamfesn.simulate.circuits import simulated_responses
 from tests.support.live import ROOT, Daemon, Mosquitto, Subscriber, blast, wait_for
+from tests.support.quick_start import QuickDaemon
 from tests.support.traffic import history, same_forecast, singly, undisturbed
 
 SHIPPED = (ROOT / "deploy/mosquitto/streamfesn.conf").read_text()
@@ -17,6 +18,12 @@ SHIPPED = (ROOT / "deploy/mosquitto/streamfesn.conf").read_text()
 def broker(tmp_path):
     with Mosquitto(tmp_path / "broker", SHIPPED) as mosquitto:
         yield mosquitto.start()
+
+
+@pytest.fixture
+def often_killed(tmp_path, broker, long):
+    with (QuickDaemon if long else Daemon)(tmp_path / "daemon", broker.url) as daemon:
+        yield daemon.start()
 
 
 def assert_as_undisturbed(broker, daemon, readings):
@@ -36,15 +43,16 @@ def assert_as_undisturbed(broker, daemon, readings):
 
 
 @pytest.mark.timeout(4 * 3600)
-def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, daemon, long):
+def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, often_killed, long):
     """Each turn has a kill, and every fifth has two: 700 in the long form."""
     turns, cells, hours = (583, 300, 2) if long else (5, 300, 12)
-    chance = random.Random(1)
+    daemon, chance = often_killed, random.Random(1)
     readings = history(cells, turns * hours)
     samples, labels, _ = simulated_responses(turns * 3)
     boards = [
         {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
     ]
+    start_seconds = 0.0
     for turn in range(turns):
         part = singly(readings[turn * cells * hours :][: cells * hours])
         responses = [("streamfesn/response/amp", board) for board in boards[turn * 3 :][:3]]
@@ -57,9 +65,11 @@ def test_kills_broker_restarts_and_resent_messages_change_nothing(broker, daemon
             daemon.kill()
         if turn % 5 == 2:  # this one is killed while it starts
             daemon.spawn()
-            time.sleep(chance.random() * 2)
+            time.sleep(chance.random() * start_seconds)
             daemon.kill()
+        began = time.monotonic()
         daemon.start()
+        start_seconds = time.monotonic() - began
         if turn % 5 == 1:
             broker.stop()
             broker.start()

@@ -12,7 +12,8 @@ from streamfesn.daemon.config import load_settings
 from streamfesn.daemon.store.folder import locked, prepare
 from tests.fixtures.make_state import FIXTURES
 from tests.support.engine import Rig
-from tests.support.live import Daemon, Subscriber, wait_for
+from tests.support.live import Subscriber, wait_for
+from tests.support.quick_start import QuickDaemon
 from tests.support.traffic import history, same_forecast
 from tests.support.worker import stored_rows
 
@@ -29,7 +30,7 @@ def test_kills_in_a_migration_lose_nothing(tmp_path, broker):
     prepare(whole)
     takes, chance, kills = time.monotonic() - start, random.Random(1), 0
     while kills < KILLS:
-        with Daemon(tmp_path / "daemon", broker.url, (FIXTURES / "state.toml").read_text()) as daemon:
+        with QuickDaemon(tmp_path / "daemon", broker.url, (FIXTURES / "state.toml").read_text()) as daemon:
             shutil.copytree(tmp_path / "old", daemon.state)
             daemon.spawn()
             while "migrating" not in daemon.log:
@@ -49,7 +50,7 @@ def test_kills_in_a_relearning_change_nothing(tmp_path, broker):
     cells, zones = 2000, ["Asia/Tokyo", "America/Lima"]
     readings, rig, chance = history(cells, 48), Rig(), random.Random(1)
     rig.traffic(readings)
-    with Daemon(tmp_path, broker.url) as daemon:
+    with QuickDaemon(tmp_path, broker.url) as daemon:
         daemon.start()
         broker.send([("streamfesn/traffic", readings)])
         daemon.await_metric("readings_total", len(readings))
@@ -83,7 +84,7 @@ def test_kills_in_a_reload_leave_the_files_applied_whole(tmp_path, broker):
         file.write_text("cell,capacity\n" + "".join(f"c{cell},{capacity}\n" for cell in range(cells)))
 
     edit(1e9)
-    with Daemon(tmp_path, broker.url, f'capacity_file = "{file}"') as daemon:
+    with QuickDaemon(tmp_path, broker.url, f'capacity_file = "{file}"') as daemon:
         daemon.start()
         readings = history(cells, KILLS + 1)
         for turn in range(1, len(readings) // cells):

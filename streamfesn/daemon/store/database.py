@@ -13,7 +13,7 @@ from streamfesn.daemon.store import format_1
 from streamfesn.daemon.store.mark import Mark
 from streamfesn.daemon.store.schema import TableSchema, checksum
 from streamfesn.errors import StoreError
-from streamfesn.state.archive import FORMAT
+from streamfesn.state import FORMAT
 
 _PAGE = 1024  # bytes; small, since a lone reading's commit rewrites a few whole pages on flash
 _SPARE_BYTES = 32 << 20

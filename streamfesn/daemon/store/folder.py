@@ -12,7 +12,7 @@ from streamfesn.daemon.store.database import DamageError
 from streamfesn.daemon.store.inbox import Cursor, Inbox
 from streamfesn.daemon.store.ledger import SNAPSHOTS, Ledger
 from streamfesn.errors import StoreError
-from streamfesn.state import archive
+from streamfesn.state import FORMAT, archive
 
 DATABASES = (Inbox, Ledger)  # in the order of a message's path, which is also that of creation and of copying
 _LOCK_PATIENCE = 2.0  # seconds; a killed daemon's intake holds the lock until it notices
@@ -54,7 +54,7 @@ def prepare(folder: Path) -> None:
         for kind in DATABASES:
             if not (folder / kind.FILE).exists():
                 kind.create(folder)
-    if check(folder) < archive.FORMAT:
+    if check(folder) < FORMAT:
         from streamfesn.daemon.store.migrations import migrate
 
         migrate(folder)

@@ -23,8 +23,8 @@ from streamfesn.daemon.store.records import writing
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stations import Stations
-from streamfesn.state import archive
-from streamfesn.state.archive import FORMAT, State
+from streamfesn.state import FORMAT, archive
+from streamfesn.state.archive import State
 from streamfesn.traffic.alerts.migrations import alerts_from_format_1
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.rollup.migrations import rollup_from_format_1

@@ -12,7 +12,7 @@ from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.engine.stations import Stations
 from streamfesn.errors import InputError, StoreError
-from streamfesn.state import archive
+from streamfesn.state import FORMAT, archive
 
 _ATTEMPTS = 5  # the daemon may replace the snapshot between our reading its name and our opening it
 
@@ -29,7 +29,7 @@ def model_of(folder: Path, circuit: str) -> Diagnoser:
 def _stations(folder: Path) -> Stations:
     for _ in range(_ATTEMPTS):
         with closing(Ledger(folder, read_only=True)) as ledger:
-            if ledger.format < archive.FORMAT:
+            if ledger.format < FORMAT:
                 raise StoreError(f"the state in {folder} is of an older release; start the daemon on it once")
             ledger.execute("BEGIN")  # the snapshot's name and the journal, of one moment
             snapshot, bodies = ledger.snapshot, list(ledger.journal())
