@@ -2,8 +2,22 @@
 
     python benchmarks/clustered_paper.py DATA [--repeats 50]
 
-DATA holds uci/{iris,wine,sonar}.csv and circuits/biquad.csv.gz. docs/clustered-paper.md lists what the paper
-leaves open and what we chose.
+DATA holds uci/{iris,wine,sonar}.csv and circuits/biquad.csv.gz.
+
+The paper gives settings for Wine only: 20 units, spectral radius 0.2, α 0.5, β 0.1 and γ 4, which give its
+printed density of 0.089. Where it is silent, we chose:
+
+- Wine's settings for the other sets, with 6 units a class where that is over 20;
+- the time windows of Nisbach and Kaiser (2007), which it cites;
+- link weights uniform in ±1, scaled to the radius;
+- a standard reservoir of the same size, density, radius and input weights;
+- inputs scaled from 0 to 1/√inputs, normal input weights with a deviation of 2, and no bias;
+- as circuit features, the first Haar approximation coefficient at levels 1 to 5, from 64 samples or more;
+- as the settled state, the limit of its iteration, (I − W)⁻¹ Wⁱⁿ u;
+- a BP network of 20 tanh units, trained by L-BFGS on the same features standardised.
+
+Each fold draws a new reservoir, where the preset "paper" keeps one for each number of classes. The intervals
+cover the splits and the random weights, not the drawing of the data.
 """
 
 import os

@@ -2,7 +2,15 @@
 
     python benchmarks/fuzzy_paper.py DATA [--runs 50]
 
-DATA holds traffic/milan.csv.gz. docs/fuzzy-paper.md lists what the paper leaves open and what we chose.
+DATA holds traffic/milan.csv.gz. NRMSE is the RMSE over the standard deviation of a cell's training hours.
+
+Where the paper is silent, we chose:
+
+- uniform reservoir weights with 20% of links present, no bias and no output feedback;
+- a leak rate of 0.5, a washout of 50 steps, and an exponent of 2 in fuzzy c-means;
+- a ridge of 0.001, where the paper has none; without it the FESN is the worst of the models;
+- the last five of x as the BP network's inputs, and L-BFGS to train it;
+- traffic divided by the cell's mean, and a fed-back prediction held to twice the cell's peak.
 """
 
 import argparse

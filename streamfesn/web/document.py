@@ -1,4 +1,9 @@
-"""Joins the styles and scripts of assets/ into one HTML file that may run nothing else."""
+"""Joins the styles and scripts of assets/ into one HTML file that may run nothing else.
+
+There is no build step. The Content-Security-Policy admits that script and that style sheet by hash, and makes
+the browser refuse `innerHTML`. So build elements with `html()` and show users' text with `named()`, both in
+dom.js. A daemon shows an edit after its restart.
+"""
 
 import base64
 import hashlib
