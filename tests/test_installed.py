@@ -11,6 +11,8 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, ROOT], check=True)
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path, *tmp_path.glob("*.whl")], check=True)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}, "timeout": 280}
+    version = subprocess.check_output([tmp_path / "bin/streamfesn", "--version"], text=True, **options)
+    assert any(tmp_path.glob("{}-{}-*.whl".format(*version.split())))
     done = subprocess.run(
         [tmp_path / "bin/streamfesn", "demo", "--seconds", "1"], capture_output=True, text=True, **options
     )

@@ -10,11 +10,28 @@ import pkgutil
 import sqlite3
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from streamfesn.errors import InputError, StoreError
 from streamfesn.terminal import printable
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"streamfesn {version('streamfesn')}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Their callbacks do the work."""
 
 
 def build_app() -> typer.Typer:
@@ -25,7 +42,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_common_options)
     for module in pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):
             app.command(module.name.replace("_", "-"))(import_module(f"{__name__}.{module.name}").command)
