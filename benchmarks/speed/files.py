@@ -1,7 +1,6 @@
-"""Reading a history of simulated traffic from CSV, each reader in a process of its own, on one core."""
+"""Reading a history of simulated traffic from CSV, each reader in a process of its own."""
 
 import gzip
-import os
 import re
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from benchmarks.speed.report import against, heading, row
 CELLS, HOURS = 20_000, 500
 
 
-def write(plain, packed):
+def write(plain, by_cell, packed):
     import polars as pl
 
     from streamfesn.simulate.fleet import START, simulated_traffic
@@ -27,10 +26,10 @@ def write(plain, packed):
             lines = rows.write_csv(include_header=hour == 0).encode()
             text.write(lines)
             compressed.write(lines)
+    pl.read_csv(plain, infer_schema=False).sort("cell", maintain_order=True).write_csv(by_cell)
 
 
 def ours():
-    import streamfesn.files.sources.numbering  # noqa: F401  # the reader imports it when a file is large
     from streamfesn.files.traffic.reader import read_traffic
 
     return lambda path: read_traffic([path])
@@ -45,9 +44,7 @@ def peer():
 def measured(reader, path):
     """Seconds to read, without the imports, and the process's peak memory in MB."""
     output = subprocess.check_output(
-        [sys.executable, "-m", __name__, reader, path],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"POLARS_MAX_THREADS": "1"},
+        [sys.executable, "-m", __name__, reader, path], cwd=Path(__file__).parents[2]
     )
     return map(float, output.split())
 
@@ -58,7 +55,8 @@ def run(data):
         *("File", "Rows a second", "Seconds", "pandas.read_csv", "Peak MB", "pandas.read_csv"),
     )
     with TemporaryDirectory() as scratch:
-        files = {"CSV": Path(scratch, "history.csv"), "gzip": Path(scratch, "history.csv.gz")}
+        files = {"CSV by time": "by_time.csv", "CSV by cell": "by_cell.csv", "gzip": "by_time.csv.gz"}
+        files = {name: Path(scratch, file) for name, file in files.items()}
         write(*files.values())
         for name, path in files.items():
             (seconds, peak), (their_seconds, their_peak) = measured("ours", path), measured("peer", path)

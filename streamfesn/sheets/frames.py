@@ -102,7 +102,7 @@ def _typed_as(table: pl.DataFrame, column: str, names: pl.Series) -> pl.Series:
     """Cells that were numbers are numbers again, so that the result joins with the input."""
     if column in table.columns and table[column].dtype.is_numeric():
         numbers = names.cast(table[column].dtype, strict=False)
-        if as_text(numbers.to_frame())[0].equals(names):
+        if as_text(numbers).equals(names):
             return numbers
     return names
 

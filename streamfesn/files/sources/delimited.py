@@ -8,13 +8,11 @@ import polars as pl
 
 from streamfesn.errors import InputError
 from streamfesn.files.sources.archives import Source
-from streamfesn.files.sources.grids import HEAD_ROWS, LINE, TITLE_ROWS, Grid, head_of
+from streamfesn.files.sources.grids import HEAD_ROWS, LINE, TITLE_ROWS, Grid, head_of, read_ahead
 from streamfesn.files.sources.rows import MAX_FIELD_LINES, separator_of, split_rows
 
 MAX_LINE = 16 << 20  # characters: a column for each of 100,000 cells takes about 2 million
-BLOCK = 8 << 20  # characters read at once: enough to keep polars busy, and small beside the result
-LARGE = 16 << 20  # bytes from which it pays to load compiled code
-_SMALL_BLOCK = 1 << 20  # characters, for that code: they stay in the processor's cache
+BLOCK = 4 << 20  # characters read at once: enough to keep polars busy, and small beside the result
 _COLUMN_BLOCK = 500  # characters for each column of a wide table: every block has a cost by the column
 
 
@@ -28,23 +26,18 @@ def text_grid(source: Source, encoding: str | None) -> Grid:
     numbered = dict(split_rows(lines, separator, 1))  # a row stands at its first line, so indices count lines
     head = head_of(numbered.get(line + 1, []) for line in range(len(lines)))
 
-    def below(skip: int, size: int = 0) -> Iterator[str]:
-        for block in blocks(source, encoding, size or _SMALL_BLOCK):
+    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
+        first = skip + 1
+        for block in read_ahead(blocks(source, encoding, max(BLOCK, _COLUMN_BLOCK * len(columns)))):
             if skip:
                 *passed, block = block.split("\n", skip)
                 skip -= len(passed)
             if block:
-                yield block
+                batch, count = _parse_block(block, separator, columns, first)
+                yield batch
+                first += count
 
-    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        first = skip + 1
-        for block in below(skip, max(BLOCK, _COLUMN_BLOCK * (len(columns) - 8))):
-            count = block.count("\n")
-            yield parse_block(block, separator, columns, first, count)
-            first += count
-
-    is_large = source.stored_bytes >= LARGE and separator != " "
-    return Grid("text", head, batches, separator, blocks=below if is_large else None)
+    return Grid("text", head, batches, separator)
 
 
 def blocks(source: Source, encoding: str | None, size: int) -> Iterator[str]:
@@ -73,7 +66,8 @@ def _last_row_end(text: str) -> int:
     return last
 
 
-def parse_block(block: str, separator: str, columns: Sequence[int], first: int, count: int) -> pl.DataFrame:
+def _parse_block(block: str, separator: str, columns: Sequence[int], first: int) -> tuple[pl.DataFrame, int]:
+    """Its rows, and the number of its lines."""
     schema = {str(column): pl.String for column in range(max(columns) + 1)}
 
     def parse(text: str, separator: str) -> pl.DataFrame:
@@ -82,6 +76,7 @@ def parse_block(block: str, separator: str, columns: Sequence[int], first: int, 
             skip_lines=1,
             has_header=False,
             separator=separator,
+            quote_char='"' if '"' in text else None,
             schema=schema,
             columns=sorted(set(columns)),
             truncate_ragged_lines=True,
@@ -91,12 +86,13 @@ def parse_block(block: str, separator: str, columns: Sequence[int], first: int, 
 
     if separator != " " and not ('"' in block and f'{separator} "' in block):
         try:
-            if len(frame := parse(block, separator)) == count:
-                return frame.with_row_index(LINE, first)
+            frame = parse(block, separator)
+            if '"' not in block or len(frame) == block.count("\n"):
+                return frame.with_row_index(LINE, first), len(frame)
         except pl.exceptions.ComputeError:
             pass
     # polars takes only RFC 4180, a row a line. Anything looser is first written out that way.
-    numbers, rows = zip(*split_rows(block.split("\n")[:-1], separator, first), strict=True)
-    regular = io.StringIO()
+    lines, regular = block.split("\n")[:-1], io.StringIO()
+    numbers, rows = zip(*split_rows(lines, separator, first), strict=True)
     csv.writer(regular, lineterminator="\n").writerows(rows)
-    return parse(regular.getvalue(), ",").insert_column(0, pl.Series(LINE, numbers, pl.UInt32))
+    return parse(regular.getvalue(), ",").insert_column(0, pl.Series(LINE, numbers, pl.UInt32)), len(lines)

@@ -5,7 +5,8 @@ A grid shows its first rows as plain lists, for finding the layout, and then str
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -15,6 +16,7 @@ HEAD_ROWS, HEAD_FIELDS = 400, 20_000  # the head ends at whichever comes first..
 TITLE_ROWS = 12  # ...but has at least this many rows
 LINE = "line"  # the column of row numbers, from 1
 
+_Part = TypeVar("_Part")
 Batches = Callable[[int, Sequence[int]], Iterator[pl.DataFrame]]
 
 
@@ -26,7 +28,6 @@ class Grid(NamedTuple):
     sheet: str | None = None
     named: bool = False  # the first row is known to hold the names
     tags: Collection[str] = ()  # the columns that are Telegraf's tags
-    blocks: Callable[[int], Iterator[str]] | None = None  # of large text: (rows to skip) -> whole rows
 
 
 def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:
@@ -51,7 +52,7 @@ def numbered(frame: pl.DataFrame, first: int, columns: Sequence[int]) -> pl.Data
 def records_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Grid:
     """A grid over frames whose columns have names of their own."""
     start = next(frames()).head(HEAD_ROWS)
-    head = head_of(itertools.chain([start.columns], start.select(as_text(start)).iter_rows()))
+    head = head_of(itertools.chain([start.columns], pl.DataFrame(map(as_text, start)).iter_rows()))
 
     def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         first = 1
@@ -62,15 +63,20 @@ def records_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Gri
     return Grid(kind, head, batches, named=True)
 
 
-def as_text(frame: pl.DataFrame) -> list[pl.Series]:
-    """Typed columns as the text that a CSV file would hold."""
-    return [
-        column
-        if column.dtype == pl.String
-        else pl.Series(column.name, dtype=pl.String).extend_constant(None, len(column))
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)
-        else column.cast(pl.String).str.strip_suffix(".0")
-        if column.dtype.is_float()
-        else column.cast(pl.String)
-        for column in frame
-    ]
+def read_ahead(parts: Iterator[_Part]) -> Iterator[_Part]:
+    """Another thread makes the next part while this one is used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = thread.submit(next, parts, None)
+            yield part
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A typed column as the text that a CSV file would hold."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return pl.Series(column.name, dtype=pl.String).extend_constant(None, len(column))
+    if column.dtype.is_temporal() and len(times := column.unique()) < len(column):  # they are slow to write
+        return column.replace_strict(times, times.cast(pl.String), return_dtype=pl.String)
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text

@@ -31,14 +31,14 @@ class Numbers(NamedTuple):
 
 def parse_numbers(frame: pl.DataFrame) -> Numbers:
     typed = all(dtype.is_numeric() for dtype in frame.dtypes)
-    texts = pl.concat(frame.cast(pl.Float64).get_columns() if typed else as_text(frame), rechunk=True)
+    texts = pl.concat([column.cast(pl.Float64) if typed else as_text(column) for column in frame])
     values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
     forms, units = np.zeros((2, len(texts)), np.uint8)
     blank = np.isnan(values)
-    if texts.dtype == pl.String:
+    if not typed:
         forms[:] = _bare_forms(texts, values)
     forms[blank] = Form.MISSING
-    if texts.dtype == pl.String and len(odd := np.flatnonzero(blank & texts.is_not_null().to_numpy())):
+    if not typed and len(odd := np.flatnonzero(blank & texts.is_not_null().to_numpy())):
         values[odd], forms[odd], units[odd] = _parse_dressed(texts.gather(odd))
     shape = frame.width, -1
     return Numbers(values.reshape(shape).T, forms.reshape(shape).T, units.reshape(shape).T)
@@ -46,11 +46,10 @@ def parse_numbers(frame: pl.DataFrame) -> Numbers:
 
 def _bare_forms(texts: pl.Series, values: NDArray[np.float64]) -> NDArray[np.uint8]:
     """Of the numbers that polars reads by itself."""
-    pointed = texts.str.contains(".", literal=True).fill_null(False).to_numpy()
-    third = (texts.str.slice(-4, 1) == ".").fill_null(False).to_numpy()
-    doubtful = third & (np.abs(values) >= 1) & (np.abs(values) < 1000)
-    forms = pointed.astype(np.uint8)
-    forms[doubtful] = Form.POINT_OR_GROUP
+    binary = texts.fill_null("").cast(pl.Binary).bin  # bytes are several times as quick as characters
+    forms = binary.contains(b".").to_numpy().astype(np.uint8)
+    if (third := binary.get(-4, null_on_oob=True).eq_missing(ord("."))).any():
+        forms[third.to_numpy() & (np.abs(values) >= 1) & (np.abs(values) < 1000)] = Form.POINT_OR_GROUP
     return forms
 
 

@@ -37,7 +37,7 @@ def unpivoted(grid: Grid) -> Grid:
 
     def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         for batch in grid.batches(header + 1, [*keys, *times]):
-            texts = pl.DataFrame(as_text(batch.drop(LINE))).with_columns(batch[LINE])
+            texts = pl.DataFrame(map(as_text, batch.drop(LINE))).with_columns(batch[LINE])
             readings = texts.unpivot(index=[LINE, *map(str, keys)])
             readings = readings.with_columns(pl.col("variable").replace_strict(stamps))
             yield readings.rename({"variable": str(len(keys)), "value": str(len(keys) + 1)})
@@ -45,6 +45,4 @@ def unpivoted(grid: Grid) -> Grid:
     names = [*(titles[n] or "cell" * (n == keys[-1]) for n in keys), "time", "value"]
     rows = [row for row in grid.head[header + 1 :] if any(row[n] for n in times)][: HEAD_ROWS // _MANY_TIMES]
     readings = ([*row[: len(keys)], titles[n], row[n]] for n in times for row in rows)
-    return grid._replace(
-        head=head_of(itertools.chain([names], readings)), batches=batches, named=True, blocks=None
-    )
+    return grid._replace(head=head_of(itertools.chain([names], readings)), batches=batches, named=True)

@@ -1,7 +1,6 @@
 """Reads the body of a traffic table into arrays, once its layout is known."""
 
 import re
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,32 +16,14 @@ from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.number_columns import parse_numbers
 from streamfesn.files.traffic.columns import TrafficLayout
 from streamfesn.files.traffic.measure import Measure, measure_of
-from streamfesn.files.traffic.scan import Scan, Scanner
+from streamfesn.files.traffic.raw import STAMP, Raw
+from streamfesn.files.traffic.scan import Scan, scan_body
 from streamfesn.files.traffic.stamps import instants, minutes_in, parse_stamps
 from streamfesn.files.traffic.values import Habits, common_unit, drop_impossible, settle_mark
 from streamfesn.traffic.rollup.settings import PERIODS
-from streamfesn.wire.encode import iso
 from streamfesn.wire.limits import MAX_NAME_LENGTH, MAX_VALUE
 
 _SPLIT_SHARE = 0.01  # more rows than this with a number split by a comma are the file's habit, not slips
-
-
-class Raw(Struct):
-    """Readings as the files give them, in their order."""
-
-    cell: NDArray[np.int32]
-    ts: NDArray[np.int64]  # as stamped
-    value: NDArray[np.float64]  # NaN if missing or unusable
-    minutes: NDArray[np.int8]  # the declared period; 0 if there is none
-    ends: NDArray[np.bool_]  # the stamp marks the period's end
-    fold: NDArray[np.int16]  # minutes to the other instant of a local time that happened twice, else 0
-
-    def keep(self, rows: NDArray[Any] | slice) -> None:
-        for column in self.__struct_fields__:  # one at a time, to hold memory down
-            setattr(self, column, getattr(self, column)[rows])
-
-    def describe(self, names: list[str], place: Any) -> str:
-        return f"{names[self.cell[place]]!r} at {iso(int(self.ts[place]))}"
 
 
 class Body(Struct):
@@ -65,7 +46,7 @@ def read_body(
     name: str, grid: Grid, layout: TrafficLayout, options: FileOptions, habits: Habits, series: str
 ) -> Body:
     """`series` names the cell of a table that has only times and values."""
-    scan, skips = Scanner(grid, layout).scan(), Skips()
+    scan, skips = scan_body(grid, layout), Skips()
     stamps = _read_stamps(scan, layout, options, habits)
     cells, cell_faults, counter = _read_cells(scan, layout, series)
     has_number = np.asarray((scan.numbers.forms < Form.MISSING.value).any(axis=1))
@@ -100,21 +81,10 @@ def read_body(
     if layout.wide and layout.spare:
         skips.add("Columns not read as cells", len(layout.spare), f"column {layout.names[layout.spare[0]]!r}")
 
-    def each(column: str, dtype: type) -> NDArray[Any]:
-        by_stamp: NDArray[Any] = stamps[column].fill_null(0).to_numpy().astype(dtype)
-        if not by_stamp.any():
-            return np.zeros(len(scan.stamp) * width, dtype)
-        return by_stamp[scan.stamp] if width == 1 else by_stamp[scan.stamp].repeat(width)
-
     cell = np.tile(np.arange(width, dtype=np.int32), len(scan.lines)) if layout.wide else scan.cell
-    raw = Raw(
-        cell,
-        each("ts", np.int64),
-        scan.numbers.values.ravel(),
-        each("minutes", np.int8),
-        each("ends", np.bool_),
-        each("fold", np.int16),
-    )
+    usable = stamps.select(pl.when(pl.col("fault").is_null()).then(pl.col(*STAMP)))
+    table = usable.cast(pl.Int64).fill_null(0).to_numpy(structured=True)
+    raw = Raw(cell, scan.stamp.repeat(width) if width > 1 else scan.stamp, scan.numbers.values.ravel(), table)
     if options.stream_value and not (
         layout.wanted or layout.wide or layout.headings[0].casefold() == "value"
     ):
@@ -124,7 +94,9 @@ def read_body(
     headed = [f"{counter} {heading}".strip() for heading in layout.headings]
     measure = measure_of(headed, unit, [*layout.titles, grid.sheet or ""])
     stated = (
-        [] if layout.capacity is None else _capacities(scan, grid, layout.capacity, options, habits, raw.ts)
+        []
+        if layout.capacity is None
+        else _capacities(scan, grid, layout.capacity, options, habits, raw.each("ts"))
     )
     capacities = [(ts, cells[n], capacity) for ts, n, capacity in stated]
     return Body(name, grid.kind, grid.separator, grid.sheet, layout, measure, cells, raw, capacities, skips)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.body import Raw
-from streamfesn.files.traffic.repeats import is_ordered, sorted_order
+from streamfesn.files.traffic.raw import Raw, sorted_order
 from streamfesn.traffic.rollup.fate import Fate
 from streamfesn.wire.encode import iso
 from streamfesn.wire.records import Readings
@@ -31,21 +30,19 @@ def rolled_up(
 ) -> tuple[Readings, NDArray[np.int64]]:
     """The complete hours, and each cell's period in seconds."""
     periods = np.full(len(names), _HOUR)
-    styles = raw.minutes * np.int8(2) + raw.ends
-    distinct = np.flatnonzero(np.bincount(styles)) if styles.any() else [0]
-    parts = []
-    for style in distinct:
-        rows = styles == style if len(distinct) > 1 else slice(None)
-        readings = Readings(names, raw.cell[rows], raw.ts[rows], raw.value[rows])
-        minutes, ends = int(style // 2) or None, bool(style % 2)
-        if (
-            minutes in (None, 60) and how != "counter" and _is_hourly(readings.ts)
-        ):  # so no compiled code to load
-            parts.append(
-                Readings(names, readings.cell, readings.ts - _HOUR if ends else readings.ts, readings.value)
-            )
+    stamps, parts = raw.stamps, []
+    counts = np.diff(np.searchsorted(raw.stamp, np.arange(len(stamps) + 1, dtype=raw.stamp.dtype)))
+    styles = np.unique(stamps[counts > 0][["minutes", "ends"]]).tolist()
+    for minutes, ends in styles:
+        own = (stamps["minutes"] == minutes) & (stamps["ends"] == ends) & (counts > 0)
+        some = raw.some(own.repeat(counts)) if len(styles) > 1 else raw
+        readings = Readings(names, some.cell, stamps["ts"][own].repeat(counts[own]), some.value)
+        offsets = np.unique(stamps["ts"][own] % _HOUR)
+        if minutes in (0, 60) and how != "counter" and len(offsets) == 1 and offsets[0] % 900 == 0:
+            readings.ts = readings.ts - _HOUR if ends else readings.ts
+            parts.append(readings)  # they are hours already, so no compiled code is loaded
         else:
-            settings = minutes, how, "end" if ends else "start", hour_offset(ZoneInfo(zone))
+            settings = minutes or None, how, "end" if ends else "start", hour_offset(ZoneInfo(zone))
             parts += _roll(readings, settings, periods, skips)
     hours = parts[0]
     if len(parts) > 1:
@@ -54,20 +51,14 @@ def rolled_up(
         hours = Readings(names, cell, ts, value)
     if np.isnan(hours.value).any():
         hours = _some(hours, ~np.isnan(hours.value))
-    if not is_ordered(hours.ts, hours.cell):
-        keys = hours.ts * len(names) + hours.cell
-        order = sorted_order(keys)
-        hours = _some(hours, order[np.append(np.diff(keys[order]) > 0, True)])
+    if len(parts) > 1 or parts[0] is not readings:
+        order, again = sorted_order(hours.ts * len(names) + hours.cell)
+        hours = _some(hours, order if isinstance(order, slice) else np.delete(order, again - 1))
     return hours, periods
 
 
-def _some(readings: Readings, which: NDArray[Any]) -> Readings:
+def _some(readings: Readings, which: NDArray[Any] | slice) -> Readings:
     return Readings(readings.names, readings.cell[which], readings.ts[which], readings.value[which])
-
-
-def _is_hourly(ts: NDArray[np.int64]) -> bool:
-    times = ts[np.r_[True, ts[1:] != ts[:-1]]]
-    return bool(ts[0] % 900 == 0 and (times % _HOUR == ts[0] % _HOUR).all())
 
 
 def _roll(

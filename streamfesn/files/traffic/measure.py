@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files.numbers import Unit
+from streamfesn.files.traffic.raw import Raw
 from streamfesn.traffic.rollup.measures import (
     LONG_RISE_HOURS,
     RAMP_STEP,
@@ -40,24 +41,19 @@ def measure_of(headings: Sequence[str], unit: Unit, titles: Sequence[str]) -> Me
     return Measure(headings[0], rollup, all(map(sounds_running, headings)))
 
 
-def chosen_rollup(
-    measures: Sequence[Measure],
-    given: str | None,
-    cell: NDArray[np.int32],
-    ts: NDArray[np.int64],
-    value: NDArray[np.float64],
-) -> str:
+def chosen_rollup(measures: Sequence[Measure], given: str | None, raw: Raw, cells: int) -> str:
     """For readings in order of time. "auto" and "open" leave it to the roll-up to find that it matters."""
     said = {measure.rollup for measure in measures} - {None}
     named = "open" if len(said) > 1 else said.pop() if said else None
     if given not in (None, "counter") or (not given and named in ("mean", "max")):
         return str(given or named)
-    numbers = np.arange(cell.max() + 1)
-    sampled = np.flatnonzero((numbers % -(-len(numbers) // _JUDGED_CELLS) == 0)[cell])
-    sampled = sampled[~np.isnan(value[sampled])]
-    series = (sampled[cell[sampled] == n][:_JUDGED_READINGS] for n in np.unique(cell[sampled]))
+    raw = raw.some(np.flatnonzero((np.arange(cells) % -(-cells // _JUDGED_CELLS) == 0)[raw.cell]))
+    series = (
+        raw.some((raw.cell == n) & ~np.isnan(raw.value)).some(slice(_JUDGED_READINGS))
+        for n in np.unique(raw.cell)
+    )
     running = any(measure.sounds_running for measure in measures)
-    votes = [vote for rows in series if (vote := _is_total(ts[rows], value[rows], running))]
+    votes = [vote for one in series if (vote := _is_total(one.each("ts"), one.value, running))]
     if given:
         if 2 * votes.count("never") > len(votes):
             raise InputError("the values fall too often to be running totals; give --rollup sum, mean or max")

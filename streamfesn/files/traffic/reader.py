@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.body import Body, Raw
+from streamfesn.files.traffic.body import Body
 from streamfesn.files.traffic.hours import rolled_up
 from streamfesn.files.traffic.measure import chosen_rollup
+from streamfesn.files.traffic.raw import Raw
 from streamfesn.files.traffic.repeats import added_up, in_order, refuse_mixed_series, unfold
 from streamfesn.files.traffic.tables import read_frame, read_tables
 from streamfesn.wire.records import Readings
@@ -61,28 +62,28 @@ def read_files(paths: Inputs, options: FileOptions = _DEFAULTS) -> TrafficFiles:
             added_up(body)
         skips.merge(body.skips, body.name)
     names, raw, capacities = _joined(bodies)
-    if not len(raw.ts):
+    if not len(raw.cell):
         raise InputError(f"there are no readings in {_names(bodies)}")
     unfold(raw, names, skips)
-    if (declared := raw.ends & (raw.minutes > 0)).any():
-        raw.ts -= raw.minutes * declared * np.int16(60)
-        raw.ends &= ~declared
-    first, missing = _first_distinct(raw), np.count_nonzero(np.isnan(raw.value))
-    order, repeats = in_order(raw, names, skips)
+    raw.stamps["ts"] -= 60 * raw.stamps["minutes"] * raw.stamps["ends"]
+    raw.stamps["ends"] &= raw.stamps["minutes"] == 0
+    first, missing, cell = _first_distinct(raw), np.count_nonzero(np.isnan(raw.value)), raw.cell
+    raw, repeats = in_order(raw, names, skips)
     if repeats and not options.repeats:
-        refuse_mixed_series(bodies, raw.cell, repeats)
-    raw.keep(order)
-    del order
-    how = chosen_rollup([body.measure for body in bodies], options.rollup, raw.cell, raw.ts, raw.value)
+        refuse_mixed_series(bodies, cell, repeats)
+    del cell
+    how = chosen_rollup([body.measure for body in bodies], options.rollup, raw, len(names))
     if how == "counter":
-        skips.add("Readings differenced, as running totals", 0 if options.rollup else len(raw.ts), "")
+        skips.add("Readings differenced, as running totals", 0 if options.rollup else len(raw.cell), "")
         if options.stamp == "end" or not options.period:  # a period's total is that at its end
-            raw.ts += raw.minutes * np.int16(60)
-        raw.minutes[:], raw.ends[:] = 0, False
-        raw.keep(np.argsort(raw.ts, kind="stable"))
+            raw.stamps["ts"] += 60 * raw.stamps["minutes"]
+        raw.stamps[["minutes", "ends"]] = 0
+        raw, _ = in_order(raw, names, skips)
     hours, periods = rolled_up(raw, names, how, options.timezone, skips)
     hours = structs.replace(_without_unused_names(hours), capacities=capacities)
-    shown = Readings(names, first.cell, first.ts - first.ends * periods[first.cell], first.value)
+    shown = Readings(
+        names, first.cell, first.each("ts") - first.each("ends") * periods[first.cell], first.value
+    )
     return TrafficFiles(
         hours, bodies, shown, periods, int(missing), "sum" if how in ("auto", "open") else how, skips
     )
@@ -93,9 +94,9 @@ def _names(bodies: Sequence[Body]) -> str:
 
 
 def _first_distinct(raw: Raw) -> Raw:
-    opening = np.stack([raw.cell[: 4 * _SHOWN], raw.ts[: 4 * _SHOWN], raw.value[: 4 * _SHOWN].view(np.int64)])
-    distinct = np.sort(np.unique(opening, axis=1, return_index=True)[1])[:_SHOWN]
-    return Raw(*(column[distinct] for column in structs.astuple(raw)))
+    raw = raw.some(slice(4 * _SHOWN))
+    opening = np.stack([raw.cell, raw.each("ts"), raw.value.view(np.int64)])
+    return raw.some(np.sort(np.unique(opening, axis=1, return_index=True)[1])[:_SHOWN])
 
 
 def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
@@ -112,12 +113,14 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
     full = {(site, name): f"{site}/{name}" if site and sites[name] > 1 else name for site, name in used}
     numbers = {name: number for number, name in enumerate(sorted(set(full.values())))}
     stated = sorted((x for body in bodies for x in body.capacities if x[1] in full), key=lambda x: x[0])
-    raws = [body.raw for body in bodies]
+    raws, stamps = [body.raw for body in bodies], 0
     for body, raw in zip(bodies, raws, strict=True):
         renumbered = [numbers[full[cell]] if cell in full else -1 for cell in body.cells]
         if renumbered != list(range(len(renumbered))):
             raw.cell = np.array(renumbered, np.int32)[raw.cell]
-        body.size, body.raw = len(raw.ts), Raw(*(column[:0].copy() for column in structs.astuple(raw)))
+        raw.stamp += stamps
+        stamps += len(raw.stamps)
+        body.size, body.raw = len(raw.cell), raw.some(np.arange(0))
     columns = zip(*map(structs.astuple, raws), strict=True)
     joined = raws[0] if len(raws) == 1 else Raw(*map(np.concatenate, columns))
     return list(numbers), joined, {full[cell]: capacity for _, cell, capacity in stated}

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from streamfesn.errors import InputError
 from streamfesn.files import fields
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.body import Body, Raw
+from streamfesn.files.traffic.body import Body
 from streamfesn.files.traffic.columns import TrafficLayout
+from streamfesn.files.traffic.raw import Raw, sorted_order
 
 _CLASH_SHARE = 0.4  # of a cell's readings: so many second values are another series, not corrections
 
@@ -26,60 +27,69 @@ class Repeats(NamedTuple):
 
 def unfold(raw: Raw, names: list[str], skips: Skips) -> None:
     """Move to its second instant each reading of a repeated local hour that the rows' order puts there."""
-    if not len(places := np.flatnonzero(raw.fold)):
+    if not raw.stamps["fold"].any() or not len(places := np.flatnonzero(raw.each("fold"))):
         return
-    steps = np.diff(raw.ts[raw.cell == raw.cell[places[0]]])
+    steps = np.diff(raw.some(raw.cell == raw.cell[places[0]]).each("ts"))
     forward, backward = (steps > 0).sum(), (steps < 0).sum()
     if min(forward, backward) > max(len(steps) / 4, 2):
         reason = "Readings of the hour that clocks repeated, placed by the order of unsorted rows"
         skips.add(reason, len(places), raw.describe(names, places[0]))
     places = places[::-1] if backward > forward else places
     ts, value, same = pl.col("ts"), pl.col("value"), ["cell", "ts"]
-    frame = pl.DataFrame({"cell": raw.cell[places], "ts": raw.ts[places], "value": raw.value[places]})
+    frame = _frame(raw.some(places))
     went_back = (ts < ts.cum_max()).cum_max().over("cell", ts // 86_400)
     again = pl.int_range(pl.len()).over(same) > 0
     differs = (value != value.first().over(same)) | (value.n_unique().over(same) == 1)
     late = frame.select(pl.when(pl.len().over(same) > 1).then(again & differs).otherwise(went_back))
-    places = places[late.to_series().to_numpy()]
-    raw.ts[places] += raw.fold[places].astype(np.int64) * 60
+    raw.stamp[places[late.to_series().to_numpy()]] += len(raw.stamps)
+    second = raw.stamps.copy()
+    second["ts"] += second["fold"]
+    raw.stamps = np.concatenate([raw.stamps, second])
+
+
+def _frame(raw: Raw) -> pl.DataFrame:
+    return pl.DataFrame(raw.stamps)[raw.stamp].with_columns(cell=raw.cell, value=raw.value)
 
 
 def added_up(body: Body) -> None:
     """Make one reading of a table's rows for each cell and time."""
-    raw = body.raw
-    if twice := int(np.count_nonzero(raw.fold)):
-        body.skips.add("Rows not added up, as the clocks repeated their time", twice, body.name)
     numbers = {cell: n for n, cell in reversed(list(enumerate(body.cells)))}
-    cell = np.array([numbers[cell] for cell in body.cells], np.int32)[raw.cell]
-    frame = pl.DataFrame({"cell": cell, "ts": raw.ts, "minutes": raw.minutes, "value": raw.value})
-    value = pl.col("value").fill_nan(None)
+    frame = _frame(body.raw).with_columns(cell=pl.Series(map(numbers.get, body.cells))[body.raw.cell])
+    twice, value = int((frame["fold"] != 0).sum()), pl.col("value").fill_nan(None)
+    body.skips.add("Rows not added up, as the clocks repeated their time", twice, body.name)
     sums = (
         frame.with_row_index()
-        .filter(raw.fold == 0)
+        .filter(fold=0)
         .group_by("cell", "ts", "minutes", maintain_order=True)
         .agg(pl.col("index").first(), pl.when(value.count() > 0).then(value.sum()))
     )
-    raw.keep(sums["index"].to_numpy())
-    raw.value = sums["value"].to_numpy(writable=True)
+    body.raw = body.raw.some(sums["index"].to_numpy())
+    body.raw.value = sums["value"].to_numpy(writable=True)
 
 
-def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[NDArray[np.int64] | slice, Repeats | None]:
-    """The readings to keep, by time and then cell. The last value stands."""
-    if is_ordered(raw.ts, raw.cell):
-        return slice(None), None
-    keys = raw.ts * len(names) + raw.cell
-    keys *= 64
-    keys += raw.minutes
-    order = sorted_order(keys)
+def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[Raw, Repeats | None]:
+    """By stamp and then cell, with its stamps distinct and in order. The last value stands."""
+    codes = raw.stamps["ts"] * 128 + raw.stamps["minutes"] * 2 + raw.stamps["ends"]
+    _, distinct, ranks = np.unique(codes, return_index=True, return_inverse=True)
+    width = "i4" if len(distinct) * len(names) < 2**31 else "i8"
+    keys = (ranks * len(names)).astype(width)[raw.stamp]
+    keys += raw.cell
+    (order, again), repeats = sorted_order(keys), None
+    if isinstance(order, slice) and (ranks == np.arange(len(ranks))).all():
+        return raw, None
+    if not isinstance(order, slice) and len(again):
+        repeats = _settled(raw, order[again - 1], order[again], names, skips)
+        order = np.delete(order, again - 1)
     keys = keys[order]
-    if not len(again := np.flatnonzero(keys[1:] == keys[:-1]) + 1):
-        return order, None
-    from streamfesn.traffic.outcome import (
-        Outcome,
-        settle_repeats,
-    )  # compiled code, which most files do without
+    stamp = keys // len(names)
+    cell = np.subtract(keys, stamp * len(names), keys)
+    return Raw(cell.astype(np.int32, copy=False), stamp, raw.value[order], raw.stamps[distinct]), repeats
 
-    earlier, later, outcomes = order[again - 1], order[again], np.empty(len(again), np.uint8)
+
+def _settled(raw: Raw, earlier: NDArray[Any], later: NDArray[Any], names: list[str], skips: Skips) -> Repeats:
+    from streamfesn.traffic.outcome import Outcome, settle_repeats  # compiled, which most files do without
+
+    outcomes = np.empty(len(later), np.uint8)
     settle_repeats(raw.value, earlier, later, outcomes)
     for outcome, reason in (
         (Outcome.DUPLICATE, "Repeated readings counted once"),
@@ -87,17 +97,7 @@ def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[NDArray[np.int64
     ):
         found = outcomes == outcome
         skips.add(reason, found.sum(), raw.describe(names, later[found.argmax()]))
-    return np.delete(order, again - 1), Repeats(earlier, later, outcomes == Outcome.CORRECTED)
-
-
-def is_ordered(ts: NDArray[np.int64], cell: NDArray[np.int32]) -> bool:
-    """By time and then cell, with no reading twice."""
-    return bool(((ts[1:] > ts[:-1]) | ((ts[1:] == ts[:-1]) & (cell[1:] > cell[:-1]))).all())
-
-
-def sorted_order(keys: NDArray[np.int64]) -> NDArray[Any]:
-    """Stable."""
-    return pl.Series(keys).arg_sort().to_numpy()
+    return Repeats(earlier, later, outcomes == Outcome.CORRECTED)
 
 
 def refuse_mixed_series(bodies: Sequence[Body], cell: NDArray[np.int32], repeats: Repeats) -> None:

@@ -3,8 +3,8 @@
 Names and times repeat, so each distinct one is kept and parsed once, and a row holds only their numbers.
 """
 
+import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,154 +12,96 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
-from streamfesn.files.sources.grids import LINE, Grid, as_text
+from streamfesn.files.sources.grids import LINE, Grid, as_text, read_ahead
 from streamfesn.files.sources.number_columns import Numbers, parse_numbers
 from streamfesn.files.traffic.columns import TrafficLayout
 
 _FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
-
-
-class _Growing:
-    """An array that grows in place. Parts that were joined at the end would take twice the memory."""
-
-    def __init__(self, dtype: type) -> None:
-        self._dtype, self._bytes = dtype, bytearray()
-
-    def add(self, part: NDArray[Any]) -> None:
-        self._bytes += np.ascontiguousarray(part, self._dtype).ravel().data
-
-    def finish(self) -> NDArray[Any]:
-        return np.frombuffer(self._bytes, self._dtype)
-
-
-class _Distinct:
-    """Numbers the distinct rows of some columns, over many batches."""
-
-    def __init__(self, columns: Sequence[int]) -> None:
-        self.columns = list(dict.fromkeys(columns))
-        self.codes = _Growing(np.int32)
-        self._rows: list[pl.DataFrame] = []
-        self._count = 0
-
-    def add(self, batch: pl.DataFrame) -> None:
-        rows, codes = self._factors(batch)
-        self.codes.add(codes + self._count)
-        self.add_rows(rows)
-
-    def add_rows(self, rows: pl.DataFrame) -> None:
-        # Joined to "", the texts are copied and no longer hold on to the whole batch.
-        self._rows.append(pl.DataFrame([text.fill_null("") + "" for text in as_text(rows)]))
-        self._count += len(rows)
-
-    def finish(self) -> tuple[pl.DataFrame, NDArray[np.int32]]:
-        rows, merged = self._factors(pl.concat(self._rows))
-        return rows, merged[self.codes.finish()] if len(rows) < self._count else self.codes.finish()
-
-    def _factors(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.int32]]:
-        names = list(map(str, self.columns))
-        frame = frame.select(names).with_row_index("first")
-        first = frame.select(pl.col("first").first().over(names)).to_series().to_numpy()
-        new = first == np.arange(len(first))
-        return frame.drop("first").filter(new), (np.cumsum(new, dtype=np.int32) - 1)[first]
+_BETWEEN = "\uffff"  # parts the fields of a key: Unicode sets it aside, so no text has it
 
 
 class Scan(Struct):
     """A table's body. `stamp` and `cell` number each row's among the distinct `stamps` and `cells`."""
 
+    stamps: pl.DataFrame
+    cells: pl.DataFrame
     lines: NDArray[np.uint32]
+    stamp: NDArray[np.int32]
+    cell: NDArray[np.int32]
     split: NDArray[np.bool_]  # an unquoted 1,234 spilt into the next column, and the row past its header
     numbers: Numbers
-    stamps: pl.DataFrame
-    stamp: NDArray[np.int32]
-    cells: pl.DataFrame
-    cell: NDArray[np.int32]
 
     def keep(self, rows: NDArray[np.bool_]) -> None:
         self.lines, self.numbers = self.lines[rows], Numbers._make(column[rows] for column in self.numbers)
         self.stamp, self.cell = self.stamp[rows], self.cell[rows]
 
 
-class Scanner:
-    def __init__(self, grid: Grid, layout: TrafficLayout) -> None:
-        self._grid, self._layout = grid, layout
-        keys = [n for n in (*layout.cell, layout.site, layout.counter, layout.capacity) if n is not None]
-        times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]
-        self._cells, self._stamps = _Distinct(keys), _Distinct(times)
-        self._wanted = [*keys, *times, *layout.values]
-        self._width = max(*self._wanted, *(n for n, name in enumerate(layout.names) if name)) + 1
-        self._columns = [_Growing(dtype) for dtype in (np.uint32, np.bool_, np.float64, np.uint8, np.uint8)]
+class _Distinct:
+    """Numbers the distinct rows of some columns, in the order in which they come."""
 
-    def scan(self) -> Scan:
-        skip = self._read_large()
-        if skip is not None:
-            self._read(skip)
-        lines, split, *numbers = (column.finish() for column in self._columns)
-        if not len(lines):
-            raise InputError("there are no readings below its header")
-        cells = (
-            self._cells.finish() if self._cells.columns else (pl.DataFrame(), np.zeros(len(lines), np.int32))
-        )
-        by_row = Numbers._make(column.reshape(len(lines), -1) for column in numbers)
-        return Scan(lines, split, by_row, *self._stamps.finish(), *cells)
+    def __init__(self, columns: Sequence[int]) -> None:
+        self.names = list(dict.fromkeys(map(str, columns)))
+        self._categories = pl.Categories.random()
+        self._keys = pl.Series(dtype=pl.Categorical(self._categories))  # categories last while a series does
 
-    def _add(self, lines: NDArray[Any], split: NDArray[np.bool_], numbers: Numbers) -> None:
-        for column, part in zip(self._columns, (lines, split, *numbers), strict=True):
-            column.add(part)
+    def numbers(self, batch: pl.DataFrame) -> NDArray[np.int32]:
+        if not self.names:
+            return np.zeros(len(batch), np.int32)
+        first, *others = (as_text(batch[name]).fill_null("") for name in self.names)
+        keys = pl.select(pl.concat_str(first, *others, separator=_BETWEEN)).to_series() if others else first
+        return keys.cast(self._keys.dtype).to_physical().to_numpy().view(np.int32)
 
-    def _read(self, skip: int) -> None:
-        grid, layout, times = self._grid, self._layout, self._stamps.columns
-        spill = [layout.values[-1] + 1, self._width] if grid.separator == "," and not grid.named else []
-        batches = grid.batches(skip, sorted({*self._wanted, *spill}))
-        if layout.carried:
-            keys = [n for n in (*self._cells.columns, *layout.time) if n != layout.capacity]
-            batches = _filled_down(batches, layout.carried, keys)
-        for batch in batches:
-            if batch[str(times[0])].has_nulls():
-                batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-            self._stamps.add(batch.with_columns(_whole_seconds(batch[str(n)]) for n in times))
-            if self._cells.columns:
-                self._cells.add(batch)
-            split = np.zeros(len(batch), bool)
-            if spill and batch[str(self._width)].null_count() < len(batch):
-                digits, beyond = (batch[str(n)].fill_null("") for n in spill)
-                split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
-            self._add(batch[LINE].to_numpy(), split, parse_numbers(batch[[str(n) for n in layout.values]]))
+    def rows(self) -> pl.DataFrame:
+        if not self.names:
+            return pl.DataFrame()
+        fields = self._categories.to_series().str.splitn(_BETWEEN, len(self.names))
+        return fields.struct.rename_fields(self.names).struct.unnest()
 
-    def _read_large(self) -> int | None:
-        """Read as far as the compiled pass goes. Returns the rows above what is left, if anything is."""
-        grid, layout = self._grid, self._layout
-        if not (grid.blocks and grid.separator) or layout.carried:
-            return layout.body
-        from streamfesn.files.sources.numbering import Numbering
 
-        groups = [group for group in (self._stamps, self._cells) if group.columns]
-        numbering = Numbering(grid.separator, [group.columns for group in groups], layout.values, self._width)
-        done, read = layout.body, None
-        for block in grid.blocks(done):
-            if not (read := numbering.read(block)):
-                break
-            rows = len(read.keys[0])
-            self._add(np.arange(done + 1, done + rows + 1), np.zeros(rows, bool), read.numbers)
-            for group, codes in zip(groups, read.keys, strict=True):
-                group.codes.add(codes)
-            done += rows
-        for n, group in enumerate(groups if done > layout.body else ()):
-            distinct = numbering.distinct(n)
-            group.add_rows(distinct if n else distinct.with_columns(map(_whole_seconds, distinct)))
-        return None if read else done
+def scan_body(grid: Grid, layout: TrafficLayout) -> Scan:
+    keys = [n for n in (*layout.cell, layout.site, layout.counter, layout.capacity) if n is not None]
+    times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]
+    cells, stamps, wanted = _Distinct(keys), _Distinct(times), {*keys, *times, *layout.values}
+    width = max(*wanted, *(n for n, name in enumerate(layout.names) if name)) + 1
+    spill = [layout.values[-1] + 1, width] if grid.separator == "," and not grid.named else []
+    batches = read_ahead(grid.batches(layout.body, sorted({*wanted, *spill})))
+    if layout.carried:
+        own = {*keys, *layout.time} - {layout.capacity, *layout.carried}
+        batches = _filled_down(batches, layout.carried, [str(n) for n in own])
+    dtypes = "u4", "i4", "i4", "?", "f8", "u1", "u1"
+    columns = [bytearray() for _ in dtypes]  # they grow in place: parts would take twice the memory to join
+    for batch in batches:
+        if batch[str(times[0])].has_nulls():
+            batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        split = np.zeros(len(batch), bool)
+        if spill and batch[str(width)].null_count() < len(batch):
+            digits, beyond = (batch[str(n)].fill_null("") for n in spill)
+            split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
+        stamp = stamps.numbers(pl.DataFrame([_whole_seconds(batch[name]) for name in stamps.names]))
+        numbers = parse_numbers(batch[[str(n) for n in layout.values]])
+        parts = batch[LINE].to_numpy(), stamp, cells.numbers(batch), split, *numbers
+        for column, part, dtype in zip(columns, parts, dtypes, strict=True):
+            column += np.ascontiguousarray(part, dtype).ravel().data
+    lines, stamp, cell, split, *by_field = (
+        np.frombuffer(*pair) for pair in zip(columns, dtypes, strict=True)
+    )
+    if not len(lines):
+        raise InputError("there are no readings below its header")
+    numbers = Numbers._make(column.reshape(len(lines), -1) for column in by_field)
+    return Scan(stamps.rows(), cells.rows(), lines, stamp, cell, split, numbers)
 
 
 def _filled_down(
-    batches: Iterator[pl.DataFrame], carried: Sequence[int], keys: Sequence[int]
+    batches: Iterator[pl.DataFrame], carried: Sequence[int], own: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
-    """Only a row with keys of its own inherits the others, so totals and footers stay what they are."""
-    own = pl.any_horizontal(pl.col(str(n)) != "" for n in keys if n not in carried).fill_null(False)
+    """Only a row with keys of its `own` inherits the others, so totals and footers stay what they are."""
+    inherits = pl.any_horizontal(pl.col(own) != "").fill_null(False)
     above = dict.fromkeys(map(str, carried), "")
     for batch in batches:
         for name in above:
             filled = batch[name].replace("", None).forward_fill().fill_null(above[name])
             above[name] = filled[-1] if len(filled) else above[name]
-            batch = batch.with_columns(pl.when(own).then(filled).otherwise(name).alias(name))
+            batch = batch.with_columns(pl.when(inherits).then(filled).otherwise(name).alias(name))
         yield batch
 
 
@@ -169,8 +111,9 @@ def _whole_seconds(times: pl.Series) -> pl.Series:
         return times.dt.truncate("1s")
     if times.dtype != pl.String:
         return times
-    if times.head(9).str.contains(r"^[^.]*:\d\d:\d\d\.\d*[1-9]").any():
+    first = [text for text in times.head(9) if text]
+    if any(re.match(r"[^.]*:\d\d:\d\d\.\d*[1-9]", text) for text in first):
         return times.str.replace(r"\.\d+", "")
-    if times.head(9).str.contains(_FINE_EPOCH).any():
+    if any(re.match(_FINE_EPOCH, text) for text in first):
         return times.str.head(10).zip_with(times.str.contains(_FINE_EPOCH).fill_null(False), times)
     return times

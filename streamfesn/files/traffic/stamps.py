@@ -237,7 +237,7 @@ def _format_of(text: str, order: str) -> str:
 def instants(stamps: pl.DataFrame, zone: str, heading_zone: str | None = None) -> pl.DataFrame:
     """`ts` of each stamp, or the `fault` that it has none.
 
-    A local time that happened twice is given its first instant, and `fold`: the minutes to its second.
+    A local time that happened twice is given its first instant, and `fold`: the seconds to the other.
     """
     if heading_zone:
         east = _pieces(pl.Series([f"2000-01-01 00:00 {heading_zone}"]))["east"][0]
@@ -269,5 +269,5 @@ def instants(stamps: pl.DataFrame, zone: str, heading_zone: str | None = None) -
         .when(ts.is_null()).then(pl.lit(f"a time that the clocks skipped in {zone}"))
         .when(wild).then(pl.lit("a date before 2000 or years ahead"))
     )  # fmt: skip
-    fold = (second - first).dt.total_minutes().fill_null(0).cast(pl.Int16)
+    fold = (second - first).dt.total_seconds()
     return stamps.select(ts=ts, fold=fold, fault=fault)

@@ -62,7 +62,7 @@ def read_block(grid: Grid, body: int, numbers: Sequence[int], texts: Sequence[in
     for batch in grid.batches(body, sorted({*numbers, *texts})):
         parts.append((batch[LINE].to_numpy(), *parse_numbers(batch[[str(n) for n in numbers]])))
         for column in words:
-            words[column] += map(fields.tidy, as_text(batch.select(str(column)))[0].fill_null(""))
+            words[column] += map(fields.tidy, as_text(batch[str(column)]).fill_null(""))
     if not parts:
         raise InputError("there are no samples below its header")
     lines, *columns = map(np.concatenate, zip(*parts, strict=True))
