@@ -47,4 +47,4 @@ def command(
 
         print(*columns(_COLUMNS, ([alert.get(name) for name in _COLUMNS] for alert in alerts)), sep="\n")
     else:
-        print(f"No such alert is firing, and none has ended since {since}.")
+        print(f"No such alert is firing, and none has ended lately (--since {since}).")
