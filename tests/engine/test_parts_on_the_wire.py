@@ -80,6 +80,16 @@ def test_a_mark_outlasts_a_restart_and_corrections_and_may_come_afterwards(tmp_p
     assert hidden(rig) == [1]
 
 
+@pytest.mark.parametrize(("rollup", "hour"), [("sum", 4000), ("mean", 1000), ("counter", 1000)])
+def test_a_part_sent_again_without_its_mark_is_learned_unless_another_has_one(rollup, hour):
+    values = [5_000_000 + 250 * n if rollup == "counter" else 1000 for n in range(25)]
+    rig = fed(values, {n: {"off": True} for n in (5, 13, 14)}, rollup=rollup)
+    rig.traffic([reading("K1", T + 900 * n, values[n]) for n in (5, 13)])
+    assert (hidden(rig), learned(rig)) == ([3], [hour] * 6)
+    rig.traffic([reading("K1", T + 900 * 14, values[14])])
+    assert (hidden(rig), learned(rig)) == ([], [hour] * 6)
+
+
 @pytest.mark.parametrize("delay", [0, 420, 2400])
 def test_a_mark_without_a_value_hides_an_hourly_reading_and_keeps_it(delay):
     rig = Rig()

@@ -51,7 +51,7 @@ def _give_hours_around(job: Any, log: Any, store: Any, i: int) -> None:
     before, after = signed(store.stamps[max(i - 1, 0)]), signed(store.stamps[i if is_last else i + 1])
     until = min(after, ts + _LONGEST_GAP, signed(store.stamps[store.count - 1]) - HOUR + 1)
     for hour in range(hour_of(job, max(before, ts - _LONGEST_GAP)), until, HOUR):
-        value = _increase_in(store, hour)
+        value = increase_in(store, hour)
         if not np.isnan(value):
             give(job, log, hour, value)
         elif is_last:
@@ -59,7 +59,7 @@ def _give_hours_around(job: Any, log: Any, store: Any, i: int) -> None:
 
 
 @exact_step
-def _increase_in(store: Any, hour: int) -> float:
+def increase_in(store: Any, hour: int) -> float:
     total, covered = 0.0, 0
     for k in range(max(position(store, hour + 1) - 1, 0), min(position(store, hour + HOUR), store.count - 1)):
         start, stop = signed(store.stamps[k]), signed(store.stamps[k + 1])

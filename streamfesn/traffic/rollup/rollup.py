@@ -188,12 +188,13 @@ class Rollup:
         )
 
     def _marked(self, log: Array, rows: Array, ts: Array, off: Array, fate: Array) -> Array:
-        """The log with its hours marked, and with those that have only a mark."""
+        """The log with its hours marked, and with those of which only the mark is new."""
         off = off & (ts >= FIRST_STAMP) & (ts <= LAST_STAMP)
         self._off.grow(int(rows[off].max(initial=-1)) + 1)
-        bare = np.empty(2 * np.count_nonzero(off), EVENT)
-        count = mark_hours(self._job, self._cells["cell"], self._off["off"], (rows, ts, off, fate), log, bare)
-        log = np.concatenate([log, bare[:count]], dtype=EVENT)
+        more = np.empty(2 * np.count_nonzero(off | (fate == Fate.DUPLICATE)) + MOST_EVENTS, EVENT)
+        tables = self._cells["cell"], self._stores["store"], self._off["off"]
+        mark_hours(self._job, *tables, (rows, ts, off, fate), log, more)
+        log = np.concatenate([log, more[: self._job["events"][0]]], dtype=EVENT)
         return log[_stable_order(log["source"].astype(np.int64))]
 
     def _run(self, columns: tuple[NDArray[Any], ...], is_all: bool) -> NDArray[Any]:
