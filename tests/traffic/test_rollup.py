@@ -302,6 +302,25 @@ def test_half_hours_that_are_lost_or_far_out_of_order_leave_hours_missing_and_ne
     assert right > 0.9 * (1 - lost) ** 2 * 120_000
 
 
+@pytest.mark.parametrize(
+    "hours",
+    [
+        "x. x. x. x. x. x. x. x. .. xx .x x. .x xx",
+        "x. x. .. .. .x .. .. .. x. .. .. x. x. x. .. x. x. xx .. .. x. .. x. x.",
+        "x. xx x. .. x. x. x. xx x. .. x. .. x. .. .. .. x. x. .. x. xx x. xx ..",
+        "x.x. .... x.x. x... x.xx xxxx .... .xxx",
+        "x.x. x.x. x.x. ..xx .x.x xxxx .x.. xx.x",
+        "...x ...x .x.x .x.x .x.x x... x..x xx.. xxxx",
+    ],
+)
+def test_losses_that_look_like_a_longer_period_on_a_first_day_leave_no_wrong_hour(hours):
+    minutes = 60 // hours.index(" ")
+    readings = [(60 * minutes * n, minutes) for n, part in enumerate(hours.replace(" ", "")) if part == "x"]
+    assert hours_of(readings).items() <= {
+        (n, 60) for n, parts in enumerate(hours.split()) if "." not in parts
+    }
+
+
 def test_thirds_that_are_half_lost_leave_no_wrong_hour_either():
     assert wrong_hours(20, 0.5, 0, "end", hours=48)[0] == 0
 

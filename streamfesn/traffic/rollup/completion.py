@@ -21,6 +21,7 @@ from streamfesn.traffic.rollup.records import (
     MEAN,
     SAME,
     SUM,
+    UNLIKELY,
     erase,
     give,
     misfit,
@@ -33,9 +34,8 @@ from streamfesn.traffic.rollup.store import fill
 
 _MOST = 255  # as `given`: the hour was formed from most of its parts
 
-# A run shows a longer period once losses are unlikely to have made it. Each part of each hour, lost or kept
-# just so, halves that chance. It comes once for the hours before a cell's parts began, and then every hour.
-_PARTS_BEFORE, _PARTS_LIVE = 24, 32
+# A run shows a longer period once losses are unlikely to have made it. They have a new chance every hour.
+_PARTS_LIVE = 32
 _RUN_LIVE = 8  # hours at least, as a feed may also lose the same parts for a while
 _RUN_ASSUMED = 4  # single readings that show the parts to have been a stray; the hours stay open to erasure
 _RUN_FOR_GOOD = 24  # single readings, after which a cell's known parts are let go
@@ -183,7 +183,8 @@ def _settle(
     else:
         store.first = min(store.first, hour) if store.first else hour
         if max(store.given[start], store.given[stop - 1]) <= 1:
-            observe(cell, Sign.COMPLETE_HOUR)
+            for _ in range(min(parts, 4)):
+                observe(cell, Sign.COMPLETE_HOUR)
     job.abandoned -= _highest(store.missed, start, stop)
     fill(store.given, start, stop, parts)
     fill(store.missed, start, stop, 0)
@@ -215,9 +216,9 @@ def _give_run(job: Any, log: Any, cell: Any, store: Any, start: int, stop: int, 
     was_stray = cell.state == Period.ASSUMED_PARTS and _off_phase(store, stamp) <= 1
     needed = max(_RUN_LIVE, -(-_PARTS_LIVE // cell.parts))
     if is_history:
-        needed = max(2, -(-_PARTS_BEFORE // cell.parts))
+        needed = max(2, -(-UNLIKELY // cell.parts))
     elif was_stray and is_live and on_the_hour and parts == 1 and store.in_order >= _RUN_ASSUMED - 1:
-        needed = _RUN_ASSUMED
+        needed = _RUN_ASSUMED if store.stamps[high - 1] - store.stamps[low] < hours * HOUR else needed
     if hours < needed:
         return False
     if is_live and was_stray:

@@ -11,6 +11,7 @@ from streamfesn.traffic.rollup.records import (
     JITTER,
     LEAP,
     SAME,
+    UNLIKELY,
     erase_span,
     give,
     misfit,
@@ -20,7 +21,6 @@ from streamfesn.traffic.rollup.records import (
 from streamfesn.traffic.rollup.states import Period, Sign, observe, recount, times_seen
 
 _STRAY_HOURS = 24  # for which a stray casts doubt on the hours after it
-_UNLIKELY = 16  # parts that must all be lost or kept just so: at best one chance in 2**16
 
 
 @exact_step
@@ -55,11 +55,8 @@ def add_hourly(job: Any, log: Any, cell: Any, ts: int, value: float) -> Fate:
         fits = not cell.last - LEAP <= hour <= cell.last
 
     if known < 0:
-        if (
-            job.parts == 0
-            and (not fits or _alternates(cell, ts))
-            and _strays_show_parts(job, cell, ts, drift)
-        ):
+        is_stray = not fits or _alternates(cell, ts)
+        if job.parts == 0 and ((is_stray and _strays_show_parts(job, cell, ts, drift)) or _is_lossy(cell)):
             return Fate.PART
         if fits and cell.stamps[0] and abs(ts - cell.stamps[0]) > JITTER:
             recount(cell, Sign.STRAY, 0)
@@ -80,7 +77,7 @@ def leave_hourly(job: Any, log: Any, cell: Any, state: int, parts: int) -> None:
     """Erase the hours that may have been single parts of `parts`. The cell was in `state`."""
     doubtful = min(max(cell.strayed - 1, 0), _span(cell))
     unbroken = _span(cell) <= times_seen(cell, Sign.ON_TIME) + 1
-    unlikely = unbroken and (_span(cell) - doubtful) * parts >= _UNLIKELY and cell.grid == job.offset
+    unlikely = unbroken and (_span(cell) - doubtful) * parts >= UNLIKELY and cell.grid == job.offset
     if state == Period.SETTLED_HOURLY or (state == Period.HOURLY and unlikely):
         _retract(job, log, cell, doubtful)
     else:
@@ -127,6 +124,13 @@ def _note_stray(job: Any, cell: Any, ts: int) -> None:
 def _strays_show_parts(job: Any, cell: Any, ts: int, drift: int) -> bool:
     _note_stray(job, cell, ts)
     return observe(cell, Sign.STRAY) or (abs(misfit(drift, 300)) < SAME and observe(cell, Sign.ROUND_STRAY))
+
+
+@exact_step
+def _is_lossy(cell: Any) -> bool:
+    """Where readings are often lost, one on a round minute is more likely a part than a stray."""
+    lost = _span(cell) - 1 - times_seen(cell, Sign.ON_TIME)
+    return times_seen(cell, Sign.ROUND_STRAY) > 0 and lost > 1 and observe(cell, Sign.LOSSY)
 
 
 @exact_step

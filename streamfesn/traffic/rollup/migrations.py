@@ -24,7 +24,7 @@ def rollup_from_format_1(state: State) -> State:
     )
     cells["seen"][:, Sign.ON_TIME] = np.where(in_parts, 0, old["trust"] // 2)
     cells["seen"][:, Sign.STRAY] = np.where(in_parts, 0, old["doubt"] // 2)
-    cells["seen"][:, Sign.COMPLETE_HOUR] = np.where(in_parts & ~known, complete, 0)
+    cells["seen"][:, Sign.COMPLETE_HOUR] = np.where(in_parts & ~known, complete * old["parts"].clip(max=4), 0)
     return state | {"cell": cells, "store": stores, "rise": np.zeros(0, RISE), "off": np.zeros(0, OFF_STAMPS)}
 
 

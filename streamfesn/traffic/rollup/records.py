@@ -15,6 +15,7 @@ CAPACITY = 160  # parts kept for a cell: at least 30 hours of quarters, or two h
 LEAP = 14 * 24 * HOUR  # a stamp this far behind the newest shows a backfill, or a clock that was set back
 FIRST_STAMP, LAST_STAMP = 24 * HOUR, 2**32 - 24 * HOUR  # 1970 to 2106, as 32 bits hold them
 MOST_ERASED = 2048  # hours: more than a fleet keeps
+UNLIKELY = 24  # parts all lost or kept just so: at best one chance in 2**24, and a fleet has many cells
 SUM, MEAN, MAX, COUNTER = range(4)
 
 signed = cast(Callable[[Any], int], np.int64)  # for stored stamps, whose differences would wrap round
@@ -33,10 +34,7 @@ CELL = np.dtype(
         ("parts", "u1"),  # in an hour; 0 while the cell is hourly
         ("state", "u1"),  # a Period
         ("seen", "u1", COUNTED),  # times, of each Sign
-        (
-            "strayed",
-            "u1",
-        ),  # 0 without a recent stray; else 1, and one more for each hour given from its own on
+        ("strayed", "u1"),  # 0 without a recent stray; else 1 and the hours given from its own on
     ]
 )
 

@@ -17,9 +17,7 @@ from streamfesn.compiled import exact_step
 
 class Period(IntEnum):
     ASSUMED_HOURLY = 0  # a new cell. Any two stamps that are close show parts
-    HOURLY = (
-        1  # a lone stray is refused. If parts begin, its hours stand only if chance cannot have made them
-    )
+    HOURLY = 1  # a lone stray is refused. If parts begin, its hours stand unless chance may have made them
     SETTLED_HOURLY = 2  # its hours stand, whatever follows
     ASSUMED_PARTS = 3  # any shorter gap gives a shorter period, and erases the hours made so far
     PARTS = 4  # a stray is refused, and only a run of gaps or hours changes the period
@@ -32,7 +30,7 @@ class Sign(IntEnum):
     ON_TIME = 0  # an hourly stamp in its place
     STRAY = 1  # one out of place. The next one in place starts the count again
     ROUND_STRAY = 2  # one out of place by a multiple of five minutes. A day without a change starts it again
-    COMPLETE_HOUR = 3  # from parts
+    COMPLETE_HOUR = 3  # once for each of its parts, up to four: chance more easily makes an hour of few
     SECONDS_APART = 4  # from the stamp before; in a row
     CROWDED = 5  # stamps too close together for an hourly cell's
     DECLARED = 6  # `period_minutes` is under an hour
@@ -40,6 +38,7 @@ class Sign(IntEnum):
     SINGLES = 8  # a run of hours with one reading each
     UNEVEN = 9  # gaps that fit no period
     REGULAR = 10  # even gaps of a minute or more, or one of an hour
+    LOSSY = 11  # hours without a reading, besides a round stray
 
 
 COUNTED = 5
@@ -55,11 +54,15 @@ _POLLS_BEGIN = {_S.SECONDS_APART: (4, _P.POLLED), _S.UNEVEN: (1, _P.POLLED)}  # 
 
 # state: {sign: (the times that it must be seen, the next state)}
 TRANSITIONS = {
-    _P.ASSUMED_HOURLY: {_S.ON_TIME: (2, _P.HOURLY)} | _PARTS_BEGIN | _POLLS_BEGIN,
-    _P.HOURLY: {_S.ON_TIME: (23, _P.SETTLED_HOURLY)} | _PARTS_BEGIN | _POLLS_BEGIN,
+    _P.ASSUMED_HOURLY: {_S.ON_TIME: (2, _P.HOURLY), _S.LOSSY: (1, _P.ASSUMED_PARTS)}
+    | _PARTS_BEGIN
+    | _POLLS_BEGIN,
+    _P.HOURLY: {_S.ON_TIME: (23, _P.SETTLED_HOURLY), _S.LOSSY: (1, _P.ASSUMED_PARTS)}
+    | _PARTS_BEGIN
+    | _POLLS_BEGIN,
     _P.SETTLED_HOURLY: _PARTS_BEGIN | _POLLS_BEGIN,
     _P.ASSUMED_PARTS: {
-        _S.COMPLETE_HOUR: (3, _P.PARTS),
+        _S.COMPLETE_HOUR: (12, _P.PARTS),
         _S.DECLARED: (1, _P.PARTS),
         _S.SHORTER_PERIOD: (1, _P.ASSUMED_PARTS),
         _S.SINGLES: (1, _P.HOURLY),
