@@ -144,6 +144,16 @@ def test_a_capture_starts_after_lost_samples_and_says_so(header, row, tmp_path, 
     assert "no sample" in caplog.text and "row 2" in caplog.text
 
 
+@pytest.mark.parametrize(("header", "row"), [*LAYOUTS[:3], LAYOUTS[-1]])
+def test_a_capture_ends_before_lost_samples_and_says_so(header, row, tmp_path, caplog):
+    rows = [row.format(n=n, v=v) for n, v in enumerate([*RISE, "NaN", "NaN"])]
+    (whole,) = read_waveforms(saved(tmp_path, "\n".join([header, *rows[:-2], "", ""]).lstrip()))
+    assert not caplog.text
+    (cut,) = read_waveforms(saved(tmp_path, "\n".join([header, *rows, "", ""]).lstrip()))
+    np.testing.assert_array_equal(cut.samples, whole.samples)
+    assert "no sample: 2 " in caplog.text and f"row {len(RISE) + 1 + bool(header)}" in caplog.text
+
+
 @pytest.mark.parametrize("name", ["3.3V_rail", "1.8V out", "3V3", "Vout"])
 def test_a_channel_may_be_named_after_its_voltage(name, tmp_path):
     np.testing.assert_array_equal(read_waveforms(saved(tmp_path, export(name, "{v}")), name)[0].samples, RISE)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
@@ -19,6 +20,7 @@ class Block(NamedTuple):
     """Columns of a grid, from some row down."""
 
     lines: NDArray[np.uint32]
+    written: NDArray[np.bool_]  # the row has something in a column of numbers, if only NaN
     values: NDArray[np.float64]  # [rows, columns]
     forms: NDArray[np.uint8]
     texts: dict[int, list[str]]
@@ -60,16 +62,18 @@ def read_block(grid: Grid, body: int, numbers: Sequence[int], texts: Sequence[in
     parts = []
     words: dict[int, list[str]] = {column: [] for column in texts}
     for batch in grid.batches(body, sorted({*numbers, *texts})):
-        parts.append((batch[LINE].to_numpy(), *parse_numbers(batch[[str(n) for n in numbers]])))
+        samples = batch[[str(n) for n in numbers]]
+        filled = samples.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        parts.append((batch[LINE].to_numpy(), filled.to_numpy(), *parse_numbers(samples)))
         for column in words:
             words[column] += map(fields.tidy, as_text(batch[str(column)]).fill_null(""))
     if not parts:
         raise InputError("there are no samples below its header")
-    lines, *columns = map(np.concatenate, zip(*parts, strict=True))
+    lines, written, *columns = map(np.concatenate, zip(*parts, strict=True))
     read = Numbers(*columns)
     if (mark := shown_mark(read.shown_forms())) and mark != "both":
         read.settle(mark)
-    return Block(lines, np.ascontiguousarray(read.values), read.forms, words)
+    return Block(lines, written, np.ascontiguousarray(read.values), read.forms, words)
 
 
 def refuse_unreadable(block: Block, rows: NDArray[np.bool_], names: Sequence[str]) -> None:

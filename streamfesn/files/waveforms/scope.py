@@ -144,7 +144,7 @@ def _sample_rows(
     inside[present[0] : present[-1] + 1] = True
     if axis is not None:
         inside &= numbers.any(axis=1)
-    left = ~inside & (block.forms != Form.MISSING).any(axis=1)
+    left = ~inside & block.written
     left[: present[0]] = True
     if left.any():
         skips.add("Rows skipped as no sample", left.sum(), f"row {block.lines[left.argmax()]}")
