@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import re
+import struct
 import sys
 import tarfile
 import zipfile
@@ -59,6 +60,51 @@ def workbook(**sheets):
     return content.getvalue()
 
 
+def ods(rows, far=0):
+    """With one more cell `far` rows down and 16,000 columns across, as is `xlsb`."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    if far:
+        body += f'<table:table-row table:number-rows-repeated="{far}"><table:table-cell/></table:table-row>'
+        body += f'<table:table-row><table:table-cell table:number-columns-repeated="16000"/>{cell(1)}'
+        body += "</table:table-row>"
+    return zipped(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest:manifest/>",
+            "content.xml": f'<office:spreadsheet><table:table table:name="Data">{body}</table:table>'
+            "</office:spreadsheet>",
+        }
+    )
+
+
+def xlsb(rows, far=0):
+    def record(kind, data=b""):
+        return (
+            (bytes([kind]) if kind < 128 else bytes([kind & 127 | 128, kind >> 7]))
+            + bytes([len(data)])
+            + data
+        )
+
+    def text(value):
+        return struct.pack("<I", len(str(value))) + str(value).encode("utf-16-le")
+
+    def line(number, fields, first=0):
+        cells = (record(6, struct.pack("<II", n, 0) + text(x)) for n, x in enumerate(fields, first))
+        return record(0, struct.pack("<I", number) + bytes(21)) + b"".join(cells)
+
+    body = b"".join(line(*row) for row in enumerate(rows)) + (line(far, [1], 16_000) if far else b"")
+    return zipped(
+        {
+            "[Content_Types].xml": "<Types/>",
+            "xl/_rels/workbook.bin.rels": '<Relationships><Relationship Id="a" Target="worksheets/1.bin"/>'
+            "</Relationships>",
+            "xl/workbook.bin": record(156, bytes(8) + text("a") + text("Data")) + record(144) + record(132),
+            "xl/worksheets/1.bin": record(148, bytes(16)) + record(145) + body + record(146),
+        }
+    )
+
+
 FRAME = pl.DataFrame(RECORDS).with_columns(pl.col("ts").str.to_datetime(time_zone="UTC"))
 SHEET = [["Traffic"], [], ["cell", "ts", "value"], *([c, datetime.fromisoformat(t), v] for c, t, v in ROWS)]
 KINDS = {
@@ -68,6 +114,8 @@ KINDS = {
     "xz": lzma.compress(CSV),
     "zip": zipped({"README.txt": "notes", "__MACOSX/._a.csv": b"\0\5", "a.csv.gz": gzip.compress(CSV)}),
     "tar": tarred(CSV),
+    "ods": ods([("cell", "ts", "value"), *ROWS]),
+    "xlsb": xlsb([("cell", "ts", "value"), *ROWS]),
     "parquet": parquet(FRAME.with_columns(pl.col("ts").dt.convert_time_zone("Asia/Tokyo"), extra=[1, 2])),
     "parquet with other types": parquet(
         FRAME.with_columns(
@@ -223,6 +271,8 @@ def test_counter_files_name_a_cell_by_its_site(content, cells, tmp_path):
         (gzip.compress(CSV + b"\n" * 4_000_000), "expands"),
         (workbook(Data=[[1], *[[]] * 5000, [None] * 16_000 + [1]]), "sheet spans"),
         (without_dimension(workbook(Data=[[1], *[[]] * 5000, [None] * 16_000 + [1]])), "sheet spans"),
+        *((kind(ROWS, far), "sheet spans") for kind in (ods, xlsb) for far in (1_000, 5_000)),
+        (xlsb(ROWS, 1_000_000), "sheet spans"),
         (parquet(pl.DataFrame({"cell": "A", "ts": T1, "value": np.zeros(500_000, np.int8)})), "expands"),
         (b"0" * 17_000_000, "longer than the limit"),
     ],

@@ -42,25 +42,19 @@ def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:
     return [row + [""] * (width - len(row)) for row in head]
 
 
-def numbered(frame: pl.DataFrame, first: int, columns: Sequence[int]) -> pl.DataFrame:
-    """Some columns of a frame, named by position, after the row numbers."""
-    series = frame.get_columns()
-    wanted = [series[column].alias(str(column)) for column in columns if column < len(series)]
-    return pl.DataFrame(wanted).with_row_index(LINE, first)
-
-
-def records_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]]) -> Grid:
-    """A grid over frames whose columns have names of their own."""
+def frames_grid(kind: str, frames: Callable[[], Iterator[pl.DataFrame]], named: bool = True) -> Grid:
+    """A grid over frames. If their columns are `named`, the names are the head's first row."""
     start = next(frames()).head(HEAD_ROWS)
-    head = head_of(itertools.chain([start.columns], pl.DataFrame(map(as_text, start)).iter_rows()))
+    head = head_of(itertools.chain([start.columns] * named, pl.DataFrame(map(as_text, start)).iter_rows()))
 
     def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
         first = 1
         for frame in frames():
-            yield numbered(frame, first, columns)
+            wanted = pl.DataFrame([frame.to_series(n).alias(str(n)) for n in columns if n < frame.width])
+            yield wanted.with_row_index(LINE, first).slice(max(skip - named + 1 - first, 0))
             first += len(frame)
 
-    return Grid(kind, head, batches, named=True)
+    return Grid(kind, head, batches, named=named)
 
 
 def read_ahead(parts: Iterator[_Part]) -> Iterator[_Part]:

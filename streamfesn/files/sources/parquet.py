@@ -6,7 +6,7 @@ import polars as pl
 
 from streamfesn.errors import InputError
 from streamfesn.files.sources.archives import Source, check_expansion
-from streamfesn.files.sources.grids import HEAD_ROWS, Grid, records_grid
+from streamfesn.files.sources.grids import HEAD_ROWS, Grid, frames_grid
 
 _FIELDS_AT_ONCE = 2_000_000
 _ROW_BYTES = 24  # that a reading takes once it is read; a field that is passed over counts as one
@@ -28,4 +28,4 @@ def parquet_grid(source: Source) -> Grid:
         except (pl.exceptions.PolarsError, OSError) as error:
             raise InputError(f"the Parquet file cannot be read: {str(error).splitlines()[0]}") from None
 
-    return records_grid("parquet", frames)
+    return frames_grid("parquet", frames)

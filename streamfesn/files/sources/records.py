@@ -10,7 +10,7 @@ import polars as pl
 from streamfesn.errors import InputError
 from streamfesn.files.sources.archives import Source
 from streamfesn.files.sources.delimited import BLOCK, blocks
-from streamfesn.files.sources.grids import Grid, records_grid
+from streamfesn.files.sources.grids import Grid, frames_grid
 from streamfesn.wire import payloads
 
 _KEYED_RECORDS = 5_000  # a JSON key counts as a column if one of the first so many records has it
@@ -38,7 +38,7 @@ def json_grid(source: Source, encoding: str | None) -> Grid:
         except (msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError) as error:
             raise InputError(f"this is not JSON with an object for each reading: {error}") from None
 
-    return records_grid("json", frames)._replace(tags=tags)
+    return frames_grid("json", frames)._replace(tags=tags)
 
 
 def _json_lines(source: Source, encoding: str | None) -> Iterator[bytes]:
@@ -90,4 +90,4 @@ def metrics_grid(source: Source, encoding: str | None) -> Grid:
             schema = schema or _text_schema(rows, 0)
             yield pl.read_ndjson(msgspec.json.Encoder().encode_lines(rows), schema=schema)
 
-    return records_grid("line protocol", frames)._replace(tags=tags)
+    return frames_grid("line protocol", frames)._replace(tags=tags)

@@ -1,20 +1,32 @@
 """A workbook's sheets as grids."""
 
-import functools
-import io
-import re
-import zipfile
-from collections.abc import Iterator, Sequence
+import subprocess
+import sys
 
 import polars as pl
 
 from streamfesn.errors import InputError
-from streamfesn.files.sources.archives import Source
-from streamfesn.files.sources.grids import Grid, head_of, numbered
+from streamfesn.files.sources.archives import MAX_EXPANSION, Source
+from streamfesn.files.sources.grids import Grid, frames_grid
 
 MAX_SHEET_CELLS = 50_000_000  # a full sheet of 47 columns
-_SMALL_SHEET, _SPARSEST = 2_000_000, 100  # cells that are harmless, and past them, cells for each filled one
-_PLACE = re.compile(rb"""r=["']([A-Z]{0,3})(\d{1,10})["'][^<>]*+(?<!/)>""")  # of a filled cell or row
+_LEAST_BYTES, _MOST_BYTES = 96 << 20, 6 << 30  # that loading may take: about 2 million cells, and that sheet
+
+# A sheet is loaded whole, blank cells too, so one cell in a far corner could fill the memory, and the library
+# then ends the process. So a process with a limit tries first, whatever the workbook's format.
+_TRIAL = """
+import contextlib, resource, sys
+memory, cells, sys.path = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
+import fastexcel
+content = sys.stdin.buffer.read()
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+with contextlib.suppress(ValueError):  # a lower limit holds already
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+with contextlib.suppress(fastexcel.FastExcelError):
+    book = fastexcel.read_excel(content)
+    sheets = (book.load_sheet(n, header_row=None, skip_rows=0, dtypes="float") for n in book.sheet_names)
+    sys.exit(any(sheet.width * sheet.height > cells for sheet in sheets))
+"""
 
 
 def sheet_grids(source: Source) -> list[Grid]:
@@ -22,8 +34,13 @@ def sheet_grids(source: Source) -> list[Grid]:
         import fastexcel
     except ImportError:
         raise InputError("reading a workbook needs the extra: pip install 'streamfesn[xlsx]'") from None
-    if (content := source.read()).startswith(b"PK"):
-        _check_extents(content)
+    content = source.read()
+    limits = min(_LEAST_BYTES + MAX_EXPANSION * len(content), _MOST_BYTES), MAX_SHEET_CELLS
+    trial = [sys.executable, "-I", "-S", "-c", _TRIAL, *map(str, limits), *sys.path]
+    if subprocess.run(trial, input=content, capture_output=True).returncode:
+        raise InputError(
+            "a sheet spans too many cells to load, or is damaged; clear its far corner, or save CSV"
+        )
     try:
         book = fastexcel.read_excel(content)
         found = []
@@ -48,31 +65,4 @@ def _sheet_grid(name: str, texts: pl.DataFrame, numbers: pl.DataFrame) -> Grid:
         return number.cast(pl.String).zip_with(rounded, text).str.replace(r"^(1899-12-3.|1904-01-01) ", "")
 
     frame = pl.DataFrame([exact(*pair) for pair in zip(texts, numbers, strict=True)])
-
-    def batches(skip: int, columns: Sequence[int]) -> Iterator[pl.DataFrame]:
-        yield numbered(frame.slice(skip), skip + 1, columns)
-
-    return Grid("workbook", head_of(frame.iter_rows()), batches, sheet=name)
-
-
-def _check_extents(content: bytes) -> None:
-    """A sheet is held whole, blank cells too, so one stray cell in a far corner could fill the memory."""
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    for name in archive.namelist():
-        width = height = filled = 0
-        with archive.open(name) as member:
-            rest = b""
-            while piece := member.read(1 << 20):
-                whole, _, rest = (rest[-1000:] + piece).rpartition(b"<")
-                if places := _PLACE.findall(whole):
-                    letters, rows = map(set, zip(*places, strict=True))
-                    width = max(width, *map(_column_number, letters))
-                    height, filled = max(height, *map(int, rows)), filled + len(places)
-        if width * height > min(MAX_SHEET_CELLS, max(_SMALL_SHEET, _SPARSEST * filled)):
-            raise InputError(
-                f"a sheet spans {width:,} columns and {height:,} rows; clear its far corner, or save CSV"
-            )
-
-
-def _column_number(letters: bytes) -> int:
-    return functools.reduce(lambda count, letter: 26 * count + letter - 64, letters, 0)
+    return frames_grid("workbook", lambda: iter([frame]), named=False)._replace(sheet=name)

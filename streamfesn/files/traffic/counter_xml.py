@@ -9,7 +9,7 @@ import polars as pl
 from streamfesn.errors import InputError
 from streamfesn.files.fields import listed
 from streamfesn.files.sources.archives import Source
-from streamfesn.files.sources.grids import Grid, records_grid
+from streamfesn.files.sources.grids import Grid, frames_grid
 from streamfesn.files.traffic.columns import TrafficLayout
 
 MAX_DEPTH = 32  # counter files have 6 levels
@@ -81,7 +81,7 @@ class Counters:
         layout = TrafficLayout(
             names, 1, [1], [3], [0], period=2, stamp=stamp, wanted=self.wanted, headings=names[3:]
         )
-        return records_grid("xml", frames), layout
+        return frames_grid("xml", frames), layout
 
     def _flush(self) -> None:
         self._frames.append(pl.DataFrame(self._rows, dict.fromkeys(_COLUMNS, pl.String), orient="row"))

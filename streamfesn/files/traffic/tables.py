@@ -12,7 +12,7 @@ from streamfesn.files import fields, headings
 from streamfesn.files.fields import Ambiguous
 from streamfesn.files.options import FileOptions
 from streamfesn.files.sources.archives import Source, blaming, sources
-from streamfesn.files.sources.grids import Grid, records_grid
+from streamfesn.files.sources.grids import Grid, frames_grid
 from streamfesn.files.sources.kinds import grids, kind_of
 from streamfesn.files.sources.pivots import unpivoted
 from streamfesn.files.traffic.body import Body, read_body
@@ -53,7 +53,7 @@ def read_tables(paths: Sequence[Path], options: FileOptions) -> list[Body]:
 
 
 def read_frame(frame: pl.DataFrame, options: FileOptions) -> Body:
-    grid = records_grid("frame", lambda: iter([frame]))
+    grid = frames_grid("frame", lambda: iter([frame]))
     return read_body("the frame", grid, find_layout(grid, options), options, Habits(), "series")
 
 
