@@ -20,7 +20,7 @@ from streamfesn.traffic.history import NEVER, NEW_FORECAST, UP_TO_DATE, History
 from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
-from streamfesn.traffic.outlook.outlooks import outlooks_of, too_young
+from streamfesn.traffic.outlook.outlooks import outlooks_of
 from streamfesn.traffic.pipeline import Learned, Pipeline
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, RunningScores, Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
@@ -151,13 +151,9 @@ class Fleet(Saveable):
         made: tuple[Array, Array] | None = None,
     ) -> Array:
         """An OUTLOOK of each row's standing forecast, or of the origins and forecasts `made` within a day."""
-        table, is_group = self._board.table, self._history.table["book"]["group"][rows] > 0
+        table, solved = self._board.table, self._pipeline.calibration.solved
         origins, forecasts = made or (table["origin"][rows], table["newest"].take(rows, axis=0))
-        solved, young = (
-            self._pipeline.calibration.solved,
-            too_young(self._history, rows, origins, capacities > 0),
-        )
-        return outlooks_of(forecasts, origins, capacities, quiet, self.settings, solved, is_group, young)
+        return outlooks_of(self._history, rows, forecasts, origins, capacities, quiet, self.settings, solved)
 
     def values_at(self, rows: Array, ts: Array) -> Array:
         """The kept values of these cells at these times; NaN where missing or hidden."""

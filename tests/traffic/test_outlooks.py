@@ -14,7 +14,6 @@ from streamfesn.traffic.backtest.run import backtest
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.outlook import calibration
 from streamfesn.traffic.outlook.calibration import Calibration
-from streamfesn.traffic.outlook.outlooks import outlooks_of
 from streamfesn.traffic.plan import Plan, Window
 from streamfesn.traffic.replay import Replay
 from streamfesn.traffic.settings import ForecastSettings
@@ -59,9 +58,33 @@ def test_outlooks_keep_their_promises_at_any_horizon_and_level(settings):
 
 
 def test_the_paper_presets_cruder_intervals_are_calibrated_too():
-    score = scored(simulated_traffic(8, 35 * 24), 14 * 24, preset="paper")
-    assert [score.peak_coverage, score.total_coverage] == pytest.approx([0.9, 0.9], abs=0.07)
-    assert score.quiet_held > 0.92 and score.calibration < 0.12
+    """A fleet this small is high or low together, so its coverage is a few points off by chance."""
+    scores = [scored(simulated_traffic(8, 35 * 24, seed=seed), 14 * 24, preset="paper") for seed in range(3)]
+    coverage = np.mean([(score.peak_coverage, score.total_coverage) for score in scores], axis=0)
+    assert coverage == pytest.approx([0.9, 0.9], abs=0.05)
+    assert all(score.quiet_held > 0.92 and score.calibration < 0.12 for score in scores)
+
+
+def test_hours_that_err_apart_give_a_higher_peak_than_hours_that_err_together():
+    """No hourly interval shows that, so the cells get one forecast and differ only in their past."""
+    rng, fleet = np.random.default_rng(0), Fleet()
+    roots = 20 + np.c_[rng.normal(size=(816, 10)), rng.normal(size=(34, 10)).repeat(24, axis=0)]
+    hours, cells = np.indices(roots.shape).reshape(2, -1)
+    rows = fleet.rows([f"c{cell}" for cell in range(20)])
+    fleet.learn(cells, START + HOUR * hours, roots.ravel() ** 2)
+    bands = np.tile((20 + np.float32([[0], [-1.645], [1.645]])) ** 2, (20, 1, 24))
+    found = fleet.outlooks(rows, np.full(20, 21.0**2), QUIET, (fleet.origins, bands))["congestion"]
+    assert found[:10].min() > 0.5 > found[10:].max()  # in truth, 0.98 and 0.16
+
+
+def test_a_large_fleet_takes_its_lessons_in_turn_and_holds_as_well(monkeypatch):
+    monkeypatch.setattr(calibration, "_ENOUGH", 20)
+    traffic = simulated_traffic(80, 21 * 24)
+    assert (
+        15 < replay(traffic[:-1]).to_the_end().state()["calibration"]["lessons"]["misses"][1, 0, 0].sum() < 40
+    )
+    score = scored(traffic, 168)
+    assert score.calibration < 0.07 and score.quiet_held >= 0.94
 
 
 def test_a_cold_start_errs_on_the_safe_side():
@@ -198,16 +221,9 @@ def test_an_outlook_agrees_with_itself_and_with_its_forecast(bands, bounded):
     capacities = np.r_[np.geomspace(1e-3, 1e29, 40), 95, 100]
     capacities.sort()
     forecasts, origins = np.tile([yhat, lower, upper], (42, 1, 1)), np.full(42, START)
-    found = outlooks_of(
-        forecasts,
-        origins,
-        capacities,
-        QUIET,
-        settings,
-        Calibration(settings).solved,
-        origins < 0,
-        origins < 0,
-    )
+    fleet, hours = Fleet(settings), np.arange(-10 * 24, 1)
+    fleet.learn(fleet.rows(["c"] * len(hours)), START + HOUR * hours, np.resize(bands, len(hours)))
+    found = fleet.outlooks(np.zeros(42, np.int64), capacities, QUIET, (origins, forecasts))
     one, chance = found[0], found["congestion"]
     assert 0 <= one["peak_lower"] <= one["peak"] <= one["peak_upper"] <= (settings.maximum or 1e38)
     assert 0 <= one["total_lower"] <= one["total"] <= one["total_upper"] < np.inf

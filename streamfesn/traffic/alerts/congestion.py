@@ -11,6 +11,7 @@ from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.alerts.silence import DAY, HOUR
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.outlook.calls import CALL, COUNTS, calls_of, count_calls
+from streamfesn.traffic.outlook.outlooks import OUTLOOK
 from streamfesn.traffic.plan import Plan
 
 
@@ -19,52 +20,57 @@ class CongestionWatch:
         self._settings = settings
         self.cells = Table(congested=Column(np.bool_))
         self.capacities, self.calls = Capacities(settings.capacity), CallRecord()
-        self._ranks = Table(urgency=Column(np.float64, fill=np.nan))  # NaN until it is worked out
-
-    def grow(self, fleet: Fleet) -> None:
-        for table in (self.cells, self.capacities.cells, self._ranks):
-            table.grow(len(fleet.names))
+        self._made = Table(outlook=Column(OUTLOOK))  # of cells with a capacity, for the message and the page
 
     def set_capacities(self, by_name: dict[str, float], plan: Plan) -> None:
         self.capacities.set_list(by_name, plan)
-        self._ranks["urgency"][:] = np.nan
+        self._made.reset(np.arange(len(self._made)))
 
     def look_up_again(self, rows: Array) -> None:
-        """Call when these rows' capacities may have changed."""
+        """Call when these rows change their names, or start afresh."""
         self.capacities.look_up_again(rows)
-        self._ranks.reset(rows)
+        self._made.reset(rows)
 
     def outlooks(self, fleet: Fleet, rows: Array) -> Array:
         """The OUTLOOK of each of these cells, which must have a forecast."""
-        return fleet.outlooks(rows, self.capacities.of(fleet, rows), self._settings.quiet)
+        capacity = self.capacities.of(fleet, rows)
+        if np.isnan(capacity).all():
+            return fleet.outlooks(rows, capacity, self._settings.quiet)
+        self._made.grow(len(fleet.names))
+        outlooks = self._made["outlook"].take(rows)
+        stale = (outlooks["origin"] != fleet.forecast_origins[rows]) | (outlooks["capacity"] != capacity)
+        if stale.any():
+            outlooks[stale] = self._make(fleet, rows[stale], capacity[stale])
+        return outlooks
+
+    def _make(self, fleet: Fleet, rows: Array, capacity: Array) -> Array:
+        self._made.grow(len(fleet.names))
+        outlooks = fleet.outlooks(rows, capacity, self._settings.quiet)
+        self._made["outlook"].put(rows, outlooks)
+        return outlooks
 
     def urgencies(self, fleet: Fleet, rows: Array) -> Array:
         """Ranks cells with a forecast by their chance of congestion, then by load. NaN if no capacity."""
-        self.grow(fleet)
-        limited = rows[~np.isnan(self.capacities.of(fleet, rows))]
-        if len(unknown := limited[np.isnan(self._ranks["urgency"][limited])]):
-            self._rank(unknown, self.outlooks(fleet, unknown))
-        return self._ranks["urgency"][rows]
-
-    def _rank(self, rows: Array, outlooks: Array) -> None:
+        urgencies, limited = np.full(len(rows), np.nan), ~np.isnan(self.capacities.of(fleet, rows))
+        outlooks = self.outlooks(fleet, rows[limited])
         load = np.arctan(outlooks["peak"] / outlooks["capacity"]) / np.pi
-        self._ranks["urgency"][rows] = 1000 * outlooks["congestion"] + load
+        urgencies[limited] = 1000 * outlooks["congestion"] + load
+        return urgencies
 
     def look_ahead(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
         """Judge the congestion of cells that have a new forecast."""
-        self.grow(fleet)
+        self.cells.grow(len(fleet.names))
         capacity, was = self.capacities.of(fleet, rows), self.cells["congested"][rows]
-        judged = (was | ~np.isnan(capacity)) & (fleet.forecast_origins[rows] >= 0)
-        if not judged.any():
+        judged = (was | (capacity > 0)) & (fleet.forecast_origins[rows] >= 0)
+        if not len(rows := rows[judged]):
             return []
-        rows, was = rows[judged], was[judged]
-        outlooks = fleet.outlooks(rows, capacity[judged], self._settings.quiet)
-        self._rank(rows, outlooks)
+        was, outlooks = was[judged], self._make(fleet, rows, capacity[judged])
         self.calls.follow(fleet, rows, outlooks, self._settings)
         likely = self._settings.congestion_probability
         bar = np.where(was, likely / 2, likely)  # hysteresis
-        turns = np.flatnonzero(((outlooks["congestion"] >= bar) != was) & (now - outlooks["origin"] <= DAY))
-        turns = turns[was[turns] | ~outlooks["young"][turns]]
+        if not len(turns := ((outlooks["congestion"] >= bar) != was).nonzero()[0]):
+            return []
+        turns = turns[(now - outlooks["origin"][turns] <= DAY) & (was[turns] | ~outlooks["young"][turns])]
         self.cells["congested"][rows[turns]] = ~was[turns]
         alerts = []
         figures = outlooks[["origin", "peak", "capacity", "congestion", "when"]][turns].tolist()

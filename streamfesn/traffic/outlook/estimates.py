@@ -4,6 +4,7 @@ A *course* is an array (3, hours): each hour's centre, and how far its 90% inter
 An estimate is a centre and a reach likewise, and its *miss* is the outcome's distance from it, in reaches.
 """
 
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -16,15 +17,17 @@ CENTRE, BELOW, ABOVE = range(3)
 SHORTEST_QUIET = 2  # hours
 
 _SOFTNESS = 0.3  # reaches: hours within about this of the highest are its rivals, and lift the peak
+_OTHERS = 0.32  # reaches: where the other hours are as unsure as those, they may be the highest too
 _BURSTS = 0.12  # reaches, by the logarithm of the days: each further day may bring a burst in any hour
 _OUTER = 0.185  # the weight of each end of a 90% interval in the mean (Pearson and Tukey)
 _CANCELLING = 0.17  # up to a day, n hours' reach shrinks by n to this power; free errors would give 0.5
 _HAZARD = 0.03  # of an hour one reach under a limit. Bursts make it fall only with the distance squared
 _SHARED = 0.4  # of an hour's reach is taken from the other hours': a burst is no smaller at night
 _LEAST_REACH = 1e-3  # of the centre
-_TINY = 1e-15
+TINY = 1e-15
 
 
+@cache
 def widening(level: float) -> float:
     """What makes a 90% interval of one at `level`."""
     return NormalDist().inv_cdf(0.95) / NormalDist().inv_cdf(0.5 + level / 2)
@@ -44,7 +47,7 @@ def chart(forecast: Array, h: int, minimum: float, widen: float, course: Array, 
 
 
 @step
-def peak_of(course: Array, hours: int) -> tuple[float, float]:
+def hourly_peak(course: Array, hours: int) -> tuple[float, float]:
     """A soft maximum, with the reach of the hours that could be highest."""
     top = highest = usual = 0.0
     for h in range(hours):
@@ -52,13 +55,16 @@ def peak_of(course: Array, hours: int) -> tuple[float, float]:
         usual += course[ABOVE, h] / hours
     reach = weights = 0.0
     for h in range(hours):
-        weight = max(1 - (highest - course[CENTRE, h] - course[ABOVE, h]) / (usual + _TINY), 0.0) ** 2
+        weight = max(1 - (highest - course[CENTRE, h] - course[ABOVE, h]) / (usual + TINY), 0.0) ** 2
         reach, weights = reach + weight * course[ABOVE, h], weights + weight
-    reach = max(reach / max(weights, _TINY), _TINY)
+    reach = max(reach / max(weights, TINY), TINY)
     rivals = 0.0
     for h in range(hours):
         rivals += np.exp((course[CENTRE, h] - top) / (_SOFTNESS * reach))
-    return top + reach * (_SOFTNESS * np.log(rivals) + _BURSTS * np.log(max(hours / DAY, 1.0))), reach
+    others = _OTHERS * (min(usual / reach, 1.5) - 0.8) * (hours - 1) / hours
+    return top + reach * (
+        _SOFTNESS * np.log(rivals) + others + _BURSTS * np.log(max(hours / DAY, 1.0))
+    ), reach
 
 
 @step
@@ -70,7 +76,7 @@ def total_of(course: Array, hours: int) -> tuple[float, float]:
         low += (course[CENTRE, h] - course[BELOW, h]) ** 2
         high += (course[CENTRE, h] + course[ABOVE, h]) ** 2
     reach = (np.sqrt(high) - np.sqrt(low)) / 2 / min(hours, DAY) ** _CANCELLING
-    return np.sqrt(middle + _OUTER * (low + high - 2 * middle)), max(reach, _TINY)
+    return np.sqrt(middle + _OUTER * (low + high - 2 * middle)), max(reach, TINY)
 
 
 @step

@@ -9,14 +9,15 @@ from streamfesn.traffic.outlook.calibration import PEAK, TOTAL, allowed_hazard, 
 from streamfesn.traffic.outlook.estimates import (
     ABOVE,
     CENTRE,
+    TINY,
     chart,
     find_hazards,
     longest_run,
-    peak_of,
     root,
     total_of,
     widening,
 )
+from streamfesn.traffic.outlook.past_days import peak_of, recall, room_for_past
 from streamfesn.traffic.settings import ForecastSettings
 
 LEAST_HOURS = 48  # of readings, before anyone should act on an outlook: one day may be unlike all others
@@ -42,51 +43,37 @@ OUTLOOK = np.dtype(  # Times are seconds since 1970, and -1 for none
 )
 
 
-def too_young(history: History, rows: Array, origins: Array, asked: Array) -> NDArray[np.bool_]:
-    """Which of the cells `asked` about had too few readings at these origins."""
-    young = asked.copy()
-    _find_young(history.table["values"], history.table["origin"], rows, origins, young)
-    return young
-
-
 def outlooks_of(
+    history: History,
+    rows: Array,
     forecasts: Array,
     origins: NDArray[np.int64],
     capacities: NDArray[np.float64],
     quiet: tuple[float, float],
     settings: ForecastSettings,
     solved: Array,
-    is_group: NDArray[np.bool_],
-    is_young: NDArray[np.bool_],
 ) -> Array:
-    """An OUTLOOK for each of the `forecasts` (cells, 3, horizon), by a Calibration's `solved`.
+    """An OUTLOOK for each of the `forecasts` (rows, 3, horizon), by a Calibration's `solved`.
 
     `quiet` is the share of capacity that a quiet window stays within, and the probability that it does.
     """
     outlooks = np.zeros(len(origins), OUTLOOK)
-    outlooks["origin"], outlooks["capacity"], outlooks["young"] = origins, capacities, is_young
+    outlooks["origin"], outlooks["capacity"] = origins, capacities
     bounds = float(settings.minimum), float(np.inf if settings.maximum is None else settings.maximum)
     asked = widening(settings.level), float(quiet[0]), float(quiet[1])
-    _look(forecasts, is_group, solved, *bounds, *asked, np.empty((4, settings.horizon)), outlooks)
+    work = np.empty((4, settings.horizon)), *room_for_past(settings.horizon)
+    _look(*history.arrays[:3], rows, forecasts, solved, *bounds, *asked, *work, outlooks)
     outlooks["congestion"] /= 1000  # here, since a kernel may divide inexactly
     return outlooks
 
 
 @kernel
-def _find_young(rings: Array, newest: Array, rows: Array, origins: Array, young: Array) -> None:
-    for i in range(len(rows)):
-        ring, last, hours = rings[rows[i]], newest[rows[i]] // 3600, 0
-        for hour in range(origins[i] // 3600, origins[i] // 3600 - KEPT_HOURS, -1):
-            hours += not np.isnan(kept_value(ring, last, hour))
-            if hours == LEAST_HOURS or not young[i]:
-                young[i] = False
-                break
-
-
-@kernel
 def _look(
+    rings: Array,
+    origins: Array,
+    books: Array,
+    rows: Array,
     forecasts: Array,
-    is_group: Array,
     all_solved: Array,
     minimum: float,
     maximum: float,
@@ -94,19 +81,23 @@ def _look(
     share: float,
     probability: float,
     work: Array,
+    past: Array,
+    days: Array,
     outlooks: Array,
 ) -> None:
     hours, hazards = forecasts.shape[2], work[3]
     for i in range(len(outlooks)):
         outlook, highest = outlooks[i], 0
-        solved = all_solved[int(outlook.origin // 3600 >= all_solved[1, 0].since), int(is_group[i])]
+        ring, newest, origin = rings[rows[i]], origins[rows[i]] // 3600, outlook.origin // 3600
+        solved = all_solved[int(origin >= all_solved[1, 0].since), min(books[rows[i]].group, 1)]
         for h in range(hours):
             chart(forecasts[i], h, minimum, widen, work, h)
             if work[CENTRE, h] > work[CENTRE, highest]:
                 highest = h
         _fill_total(outlook, solved, work, hours * minimum, hours * maximum)
 
-        centre, reach = peak_of(work, hours)
+        recall(ring, newest, origin, minimum, past)
+        centre, reach = peak_of(work, hours, past, days)
         misses = solved.quantiles[PEAK]
         centre = max(centre, work[CENTRE, highest] - reach * misses[1])  # no hour lies above the peak
         outlook.peak_lower = _value(centre + reach * misses[0], minimum, maximum)
@@ -117,15 +108,29 @@ def _look(
         outlook.congestion, outlook.when, outlook.quiet_start, outlook.quiet_end = np.nan, -1, -1, -1
         if np.isnan(outlook.capacity):
             continue
+        outlook.young = _is_young(ring, newest, origin)
         limit = root(outlook.capacity, minimum)
         chance = chance_above(solved, (limit - centre) / reach) if outlook.capacity < maximum else 0.0
         outlook.congestion = np.rint(1000 * (1.0 if outlook.capacity < minimum else chance))
         outlook.when = outlook.origin + 3600 * (_likeliest_over(work, limit) + 1)
-        find_hazards(work, hours, root(share * outlook.capacity, minimum), hazards)
-        start, end = longest_run(hazards, hours, allowed_hazard(solved, probability))
+        limit = root(share * outlook.capacity, minimum)
+        find_hazards(work, hours, limit, hazards)
+        start, end = longest_run(
+            hazards, hours, allowed_hazard(solved, probability, (limit / (centre + TINY)) ** 2)
+        )
         if end and not outlook.young:
             outlook.quiet_start = outlook.origin + 3600 * (start + 1)
             outlook.quiet_end = outlook.origin + 3600 * (end + 1)
+
+
+@step
+def _is_young(ring: Array, newest: int, origin: int) -> bool:
+    hours = 0
+    for hour in range(origin, origin - KEPT_HOURS, -1):
+        hours += not np.isnan(kept_value(ring, newest, hour))
+        if hours == LEAST_HOURS:
+            return False
+    return True
 
 
 @step
