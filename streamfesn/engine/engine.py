@@ -71,8 +71,7 @@ class Engine:
         stream = self.streams[name]
         rows = rows[stream.fleet.forecast_origins[rows] >= 0]
         made = stream.fleet.standing(rows)
-        limited = not np.isnan(stream.alerts.capacities(stream.fleet, rows)).all()
-        outlooks = stream.alerts.outlooks(stream.fleet, rows) if limited else None
+        outlooks = stream.alerts.against_capacity(stream.fleet, rows)
         return StandingForecasts(name, rows, _names(stream, rows), made, stream.settings.bounds, outlooks)
 
     def changed_since(self, batch: int) -> list[ForecastsChanged]:

@@ -126,14 +126,17 @@ class Stream:
 
     def work(self, batch: int, now: float) -> Taken:
         """One slice of learning cells again."""
-        changed = self.fleet.work()
-        return self._taken(changed, batch, self.alerts.look_ahead(self.fleet, changed, now), [])
+        changed = self._relearn()
+        return self._taken(changed, batch, self.alerts.judge_again(self.fleet, changed, now), [])
+
+    def _relearn(self) -> NDArray[np.int64]:
+        return self.fleet.work(rewritten=lambda rows: self.alerts.drop_habits(self.fleet, rows))
 
     def _settled(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """Those of `rows`, and any others, whose forecasts are new and up to date after a slice of work."""
         if not self.pending:
             return rows
-        renewed = self.fleet.work()
+        renewed = self._relearn()
         return np.union1d(renewed, rows[~self.fleet.is_pending(rows)])
 
     def _taken(
@@ -178,8 +181,9 @@ class Stream:
             self.alerts.reset(self.fleet, rows, now)
             self.rollup.reset(rows)
             self._cells.reset(rows)
+            self.alerts.drop_habits(self.fleet, np.array([renamed]))
         changed = self._settled(np.array([renamed]))
-        return self._taken(changed, batch, alerts + self.alerts.look_ahead(self.fleet, changed, now), [])
+        return self._taken(changed, batch, alerts + self.alerts.judge_again(self.fleet, changed, now), [])
 
     def reset(self, rows: NDArray[np.int64], now: float) -> list[Alert]:
         """Unlearn `rows`, and return the alerts that this resolves."""

@@ -159,6 +159,10 @@ class Fleet(Saveable):
         """The kept values of these cells at these times; NaN where missing or hidden."""
         return self._history.at(rows, ts // 3600)
 
+    def is_hidden(self, rows: Array, hours: Array) -> NDArray[np.bool_]:
+        """Whether these cells' kept readings at these hours since 1970 are announced."""
+        return self._history.reasons(rows, hours) > 0
+
     @property
     def forecast_origins(self) -> NDArray[np.int64]:
         """The origin of each row's standing forecast; -1 if it has none."""

@@ -110,9 +110,11 @@ class Groups:
         return self._hours[:count], more
 
 
-def restate(progress: Array, rows: Array, hour: int) -> None:
-    """Have all the hours of these groups made again, since their members changed at `hour`."""
-    progress["stale_from"][rows], progress["stale_to"][rows], progress["changed"][rows] = 0, NEVER, hour
+def restate(progress: Array, rows: Array, changed: int | None) -> None:
+    """Have all the hours of these groups made again. `changed` is the hour at which their members did."""
+    progress["stale_from"][rows], progress["stale_to"][rows] = 0, NEVER
+    if changed is not None:
+        progress["changed"][rows] = changed
 
 
 @kernel

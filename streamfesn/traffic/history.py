@@ -132,6 +132,13 @@ class History:
             (age >= 0) & (age < KEPT_HOURS), self.table["values"][rows, hours % KEPT_HOURS], np.nan
         )
 
+    def reasons(self, rows: Array, hours: Array) -> Array:
+        """Why the values at these hours are hidden; 0 where one is not, or none is kept."""
+        age, asides = self.table["origin"][rows] // 3600 - hours, self.table["book"]["aside"][rows]
+        found, kept = np.zeros(len(rows), np.uint8), (age >= 0) & (age < KEPT_HOURS) & (asides > 0)
+        found[kept] = self._asides["aside"]["reasons"][asides[kept] - 1, hours[kept] % KEPT_HOURS]
+        return found
+
     def of(self, row: int) -> tuple[Array, Array, Array]:
         """The times and values that a cell has, oldest first, and the reasons for which each is hidden."""
         ts = self.table["origin"][row] - 3600 * np.arange(KEPT_HOURS - 1, -1, -1)
@@ -152,8 +159,8 @@ class History:
         in_ring = (age >= 0) & (age < KEPT_HOURS) & (odd == 0)
         rows, hours = rows[in_ring], ts[in_ring] // 3600
         at, asides = hours % KEPT_HOURS, self.table["book"]["aside"][rows]
-        kept, reasons, own = ~np.isnan(self.at(rows, hours)), self._asides["aside"]["reasons"], asides > 0
-        kept[own] |= reasons[asides[own] - 1, at[own]] > 0
+        kept = ~np.isnan(self.at(rows, hours)) | (self.reasons(rows, hours) > 0)
+        reasons, own = self._asides["aside"]["reasons"], asides > 0
         self.table["values"][rows, at], reasons[asides[own] - 1, at[own]] = np.nan, 0
         rows, hours = rows[kept], hours[kept]
         changed = np.union1d(rows, leapt)

@@ -47,6 +47,7 @@ class PlannedFleet(Fleet):
             unreviewed=Column(np.bool_),  # its windows have changed since its kept hours came
         )
         self._unreviewed, self._groups_are_due = 0, False
+        self._moved = 0  # kept hours that windows have hidden or given back, since what is shared was learned
         self._memberships: dict[str, list[str]] | None = None  # until an alert needs them
         self._index(Plan())
         self.replan(plan or Plan())
@@ -173,19 +174,22 @@ class PlannedFleet(Fleet):
     def pending(self) -> int:
         return super().pending + self._unreviewed + self._groups_are_due
 
-    def work(self) -> NDArray[np.int64]:
+    def work(self, rewritten: Callable[[Array], None] = lambda rows: None) -> NDArray[np.int64]:
+        """`rewritten` is given the rows whose kept hours the plan has changed."""
         if self._unreviewed:
-            self._apply_windows(np.flatnonzero(self._cells["unreviewed"])[:_REVIEWED_AT_ONCE])
+            rewritten(self._apply_windows(np.flatnonzero(self._cells["unreviewed"])[:_REVIEWED_AT_ONCE]))
         elif self._groups_are_due:
             changed = self._make_groups(with_forecasts=False).learned.changed
-            return changed[~self.is_pending(changed)]
+            rewritten(changed[waits := self.is_pending(changed)])
+            return changed[~waits]
         return super().work() if not self._unreviewed and not self._groups_are_due else np.zeros(0, np.int64)
 
     def forecast_again(self, rows: Array) -> None:
         """Have `work` renew the forecasts of these distinct rows."""
         self._history.postpone(rows[self.origins[rows] >= 0], NEW_FORECAST)
 
-    def _apply_windows(self, rows: Array) -> None:
+    def _apply_windows(self, rows: Array) -> Array:
+        """Returns the rows of which any hour was hidden, or given back."""
         history, cells = self._history, self._cells
         cells["unreviewed"][rows] = False
         self._unreviewed -= len(rows)
@@ -194,14 +198,19 @@ class PlannedFleet(Fleet):
         covered, since = np.zeros(len(rows), np.bool_), np.empty(len(rows), np.int64)
         windows.covers_history(timetable, self.origins, rows, covered)
         history.make_room_aside(rows[covered])
-        windows.apply_to_history(timetable, *history.arrays, rows, since)
+        self._moved += windows.apply_to_history(timetable, *history.arrays, rows, since)
         windows.measure_events(*history.arrays, rows, cells["factor"])
         history.postpone(rows, np.minimum(since, NEW_FORECAST))
         self.forecast_again(self._groups.of(rows))
-        self._restate(self._groups.of(rows[since < NEW_FORECAST]))
+        rows = rows[since < NEW_FORECAST]
+        self._restate(self._groups.of(rows), same_members=True)
+        if not self._unreviewed and self._moved >= len(self):  # an hour a cell shows in the fleet's intervals
+            self._learner.relearn()
+            self._moved = 0
+        return rows
 
-    def _restate(self, rows: Array) -> None:
-        groups.restate(self._cells["progress"], rows, self._history.hour)
+    def _restate(self, rows: Array, same_members: bool = False) -> None:
+        groups.restate(self._cells["progress"], rows, None if same_members else self._history.hour)
         self._groups_are_due |= len(rows) > 0 and self._history.hour >= 0
 
     def _review(self, rows: Array) -> None:
@@ -229,7 +238,7 @@ class PlannedFleet(Fleet):
 
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
         changed = super().erase(rows, ts)
-        self._restate(self._groups.of(changed))
+        self._restate(self._groups.of(changed), same_members=True)
         return changed
 
     def reset(self, rows: ArrayLike) -> None:
@@ -260,13 +269,15 @@ class PlannedFleet(Fleet):
 
     def state(self) -> State:
         planned = {"plan": msgspec.to_builtins(self.plan), "cells": self._cells.state()}
-        return super().state() | {"planned": planned | {"groups_are_due": self._groups_are_due}}
+        return super().state() | {
+            "planned": planned | {"groups_are_due": self._groups_are_due, "moved": self._moved}
+        }
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
         if planned := state.get("planned"):  # a plain fleet has none
             self._cells.restore(planned["cells"])
-            self._groups_are_due = planned["groups_are_due"]
+            self._groups_are_due, self._moved = planned["groups_are_due"], planned["moved"]
         self._index(msgspec.convert(planned["plan"], Plan) if planned else Plan())
         moved = state["settings"]["timezone"] != self.settings.timezone and self._windows
         self._review(np.arange(len(self.names) if moved else 0))

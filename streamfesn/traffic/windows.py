@@ -9,7 +9,7 @@ import numpy as np
 
 from streamfesn.compiled import Array, Record, kernel, step
 from streamfesn.state.table import Column, Table
-from streamfesn.traffic.calendar import LAST_HOUR
+from streamfesn.traffic.calendar import DAY, LAST_HOUR
 from streamfesn.traffic.history import EVENT, KEPT_HOURS, MARKED, OFF, UP_TO_DATE
 from streamfesn.traffic.plan import EVERY_CELL, PERIODS, Plan, Window
 from streamfesn.traffic.settings import MAX_HORIZON
@@ -145,8 +145,12 @@ def covers_history(timetable: Timetable, origins: Array, rows: Array, covered: A
 @kernel
 def apply_to_history(
     timetable: Timetable, rings: Array, origins: Array, books: Array, asides: Array, rows: Array, since: Array
-) -> None:
-    """Hide the kept hours that windows cover, and restore the others. `since` gets the first that moved."""
+) -> int:
+    """Hide the kept hours that windows cover, and restore the others. `since` gets the first that moved.
+
+    Returns how many moved, of those over a day old.
+    """
+    moved = 0
     for i in range(len(rows)):
         row, since[i] = rows[i], UP_TO_DATE
         if not books[row].aside:
@@ -161,7 +165,8 @@ def apply_to_history(
                 reason = aside.reasons[at] = was & MARKED | reason_at(timetable, row, ts)
                 ring[at], aside.values[at] = np.nan if reason else value, value
                 if (reason > 0) != (was > 0):
-                    since[i] = ts // 3600
+                    since[i], moved = ts // 3600, moved + (age > DAY)
+    return moved
 
 
 @kernel

@@ -11,6 +11,7 @@ _ANOMALIES = {"sleeping": "Asleep", "high": "Far above its forecast", "low": "Fa
 _ENDINGS = {
     "reset": "Ended by a reset",
     "renamed": "Ended by a renaming",
+    "announced": "Ended by an announced window",
     "replaced": "Replaced by an anomaly of another cause",
     "expired": "Its forecast has run out",
 }

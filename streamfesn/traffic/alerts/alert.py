@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 Kind: TypeAlias = Literal["anomaly", "congestion", "silent"]
+Ending: TypeAlias = Literal["reset", "renamed", "replaced", "expired", "announced"]  # that is no recovery
 
 
 class Alert(Struct, omit_defaults=True):
@@ -13,7 +14,7 @@ class Alert(Struct, omit_defaults=True):
     kind: Kind
     state: Literal["firing", "resolved"]
     ts: int  # the hour that showed it; the server's time where no reading did
-    cause: Literal["sleeping", "high", "low", "reset", "renamed", "replaced", "expired"] | None = None
+    cause: Literal["sleeping", "high", "low"] | Ending | None = None
     value: float | None = None  # anomaly: the reading, and what was forecast for it
     expected: float | None = None
     when: datetime | None = None  # congestion: the first hour forecast over capacity, else the likeliest

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.traffic.alerts import anomaly, congestion, habits, silence
-from streamfesn.traffic.alerts.alert import Alert, Kind
+from streamfesn.traffic.alerts.alert import Alert, Ending, Kind
 from streamfesn.traffic.alerts.settings import AlertSettings
 from streamfesn.traffic.alerts.silence import DAY, HOUR
 from streamfesn.traffic.fleet import Fleet, Learned, Outcome
@@ -59,7 +59,7 @@ class Alerts:
         if (capacity > 0).any():
             given = self._congestion.capacities.note(fleet, rows, ts, capacity, learned.outcome)
             changed = np.union1d(changed, given)
-        return alerts + self.look_ahead(fleet, changed, now)
+        return alerts + self.judge_again(fleet, changed, now)
 
     def hear(self, fleet: Fleet, rows: Array, ts: Array, arrival: Array) -> list[Alert]:
         """Note that cells have reported in the hours from `ts`, though that gave no value to learn."""
@@ -73,9 +73,8 @@ class Alerts:
 
     def tick(self, fleet: Fleet, now: float, is_off: silence.IsOff | None = None) -> list[Alert]:
         """Call about once a minute: what the lack of readings means is judged here."""
-        if is_off:
-            self._silence.excuse(now, is_off)
-        return self._silence.judge(fleet, now) + self._congestion.expire(fleet, now)
+        excused = self._silence.excuse(fleet, now, is_off) if is_off else []
+        return excused + self._silence.judge(fleet, now) + self._congestion.expire(fleet, now)
 
     def reset(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
         """Call before cells are reset or forgotten. Resolves what is firing for them."""
@@ -89,9 +88,7 @@ class Alerts:
         """Call before cells are renamed. Resolves what is firing for them, and keeps their habits."""
         return self._resolve(fleet, rows, now, "renamed")
 
-    def _resolve(
-        self, fleet: Fleet, rows: Array, now: float, cause: Literal["reset", "renamed"]
-    ) -> list[Alert]:
+    def _resolve(self, fleet: Fleet, rows: Array, now: float, cause: Ending) -> list[Alert]:
         alerts = [
             Alert(fleet.names[row], kind, "resolved", int(now), cause)
             for row in np.unique(rows).tolist()
@@ -107,13 +104,24 @@ class Alerts:
         return self._congestion.capacities.of(fleet, np.arange(len(fleet.names)) if rows is None else rows)
 
     def outlooks(self, fleet: Fleet, rows: Array) -> Array:
+        """The OUTLOOK of each of these cells, which must have a forecast."""
+        return fleet.outlooks(rows, self.capacities(fleet, rows), self.settings.quiet)
+
+    def against_capacity(self, fleet: Fleet, rows: Array) -> Array | None:
         return self._congestion.outlooks(fleet, rows)
 
     def urgencies(self, fleet: Fleet, rows: Array) -> Array:
         return self._congestion.urgencies(fleet, rows)
 
-    def look_ahead(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
-        return self._congestion.look_ahead(fleet, rows, now)
+    def judge_again(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
+        """Call for the cells that have a new forecast, unless `observe` has seen it."""
+        self._grow(fleet)
+        return self._anomalies.excuse(fleet, rows, now) + self._congestion.look_ahead(fleet, rows, now)
+
+    def drop_habits(self, fleet: Fleet, rows: Array) -> None:
+        """Call when these cells' past has changed, other than by readings that are observed."""
+        self._grow(fleet)
+        self._anomalies.drop_habits(rows)
 
     def last_heard(self, fleet: Fleet, rows: Array) -> Array:
         return self._silence.last_heard(fleet, rows)

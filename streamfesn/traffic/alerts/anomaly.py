@@ -25,6 +25,7 @@ ANOMALY = np.dtype(
 CHANGE = np.dtype([("resolves", "?"), ("fires", "u1")])  # both, where the cause changes
 
 _APART = 3.0  # a factor from what was usual, which two hours of noise seldom reach
+_OUTLASTS = 2.0  # likewise, by which the hours after a window still show what began in it
 _STIRRING = 3 * IDLE  # of the level: a cell that hovers about idleness stays asleep
 _FEWEST = 5  # cells that make a fleet; fewer may be one site's
 
@@ -39,7 +40,22 @@ class AnomalyWatch:
         old = np.flatnonzero(np.isnan(learned.expected) & (ts < fleet.origins[rows] - 3600 * DAY))
         outcome = learned.outcome[old]
         changed = old[(outcome == Outcome.ACCEPTED) | (outcome == Outcome.CORRECTED)]
-        self.cells["habits"]["hour"][rows[changed]] = 0
+        self.drop_habits(rows[changed])
+
+    def drop_habits(self, rows: Array) -> None:
+        self.cells["habits"]["hour"][rows] = 0
+
+    def excuse(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
+        """Resolve these cells' anomalies whose start has since been announced, unless they outlast that."""
+        anomalies = self.cells["anomaly"]
+        if not len(rows := rows[anomalies["firing"][rows]]):
+            return []
+        rows = rows[fleet.is_hidden(rows, anomalies["since"][rows])]
+        _excuse(anomalies, fleet.rings, fleet.origins, rows)
+        self.drop_habits(rows := rows[~anomalies["firing"][rows]])
+        return [
+            Alert(fleet.names[row], "anomaly", "resolved", int(now), "announced") for row in rows.tolist()
+        ]
 
     def watch(self, fleet: Fleet, readings: tuple[Array, ...]) -> list[Alert]:
         """Judge new readings, in time order: their rows, ts, values, expected, surprise, and if live."""
@@ -88,6 +104,20 @@ def _judge(
         elif live[i] and shown:
             anomaly.firing, anomaly.cause, anomaly.since, changes[i].fires = True, shown, hour, shown
         habits.follow_shift(habit, ring, origin, _asleep_since(anomaly))
+
+
+@kernel
+def _excuse(anomalies: Array, rings: Array, origins: Array, rows: Array) -> None:
+    """End each anomaly unless the first open hours after its start are far from what was usual before it."""
+    for row in rows:
+        anomaly, ring, origin = anomalies[row], rings[row], origins[row] // 3600
+        came, usual, count = 0.0, 0.0, 0
+        for hour in range(anomaly.since, origin + 1):
+            value = kept_value(ring, origin, hour)
+            if count < CALM and not np.isnan(value):
+                came, usual = came + abs(value), usual + abs(habits.usual(ring, origin, hour, anomaly.since))
+                count += 1
+        anomaly.firing = not usual / _OUTLASTS <= came <= usual * _OUTLASTS
 
 
 @step

@@ -31,16 +31,17 @@ class CongestionWatch:
         self.capacities.look_up_again(rows)
         self._made.reset(rows)
 
-    def outlooks(self, fleet: Fleet, rows: Array) -> Array:
-        """The OUTLOOK of each of these cells, which must have a forecast."""
+    def outlooks(self, fleet: Fleet, rows: Array) -> Array | None:
+        """The OUTLOOKs that stand. A cell without a capacity gets only NaN for its chance; None if all do."""
         capacity = self.capacities.of(fleet, rows)
-        if np.isnan(capacity).all():
-            return fleet.outlooks(rows, capacity, self._settings.quiet)
+        if not (limited := capacity > 0).any():
+            return None
         self._made.grow(len(fleet.names))
         outlooks = self._made["outlook"].take(rows)
         stale = (outlooks["origin"] != fleet.forecast_origins[rows]) | (outlooks["capacity"] != capacity)
-        if stale.any():
+        if len(stale := (stale & limited).nonzero()[0]):
             outlooks[stale] = self._make(fleet, rows[stale], capacity[stale])
+        outlooks["congestion"][~limited] = np.nan
         return outlooks
 
     def _make(self, fleet: Fleet, rows: Array, capacity: Array) -> Array:
@@ -51,15 +52,15 @@ class CongestionWatch:
 
     def urgencies(self, fleet: Fleet, rows: Array) -> Array:
         """Ranks cells with a forecast by their chance of congestion, then by load. NaN if no capacity."""
-        urgencies, limited = np.full(len(rows), np.nan), ~np.isnan(self.capacities.of(fleet, rows))
-        outlooks = self.outlooks(fleet, rows[limited])
-        load = np.arctan(outlooks["peak"] / outlooks["capacity"]) / np.pi
-        urgencies[limited] = 1000 * outlooks["congestion"] + load
+        if (outlooks := self.outlooks(fleet, rows)) is None:
+            return np.full(len(rows), np.nan)
+        urgencies: Array = (
+            1000 * outlooks["congestion"] + np.arctan2(outlooks["peak"], outlooks["capacity"]) / np.pi
+        )
         return urgencies
 
     def look_ahead(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
         """Judge the congestion of cells that have a new forecast."""
-        self.cells.grow(len(fleet.names))
         capacity, was = self.capacities.of(fleet, rows), self.cells["congested"][rows]
         judged = (was | (capacity > 0)) & (fleet.forecast_origins[rows] >= 0)
         if not len(rows := rows[judged]):

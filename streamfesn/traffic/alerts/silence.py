@@ -108,14 +108,28 @@ class SilenceWatch:
                 alerts.append(Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])))
         return alerts
 
-    def excuse(self, now: float, is_off: IsOff) -> None:
-        """A cell that is announced as off need not report, and nor need a feed whose cells all are."""
-        feed, seen = self.feed, self.cells["attendance"]["seen"]
+    def excuse(self, fleet: Fleet, now: float, is_off: IsOff) -> list[Alert]:
+        """A cell that is announced as off need not report, and nor need a feed whose cells all are.
+
+        An alert resolves if it would not have fired, had the window been announced in time.
+        """
+        feed, seen, silent = self.feed, self.cells["attendance"]["seen"], self.cells["silent"]
         for hour in range(feed.watermark - self._patience, feed.watermark + 1, HOUR):
             behind = np.flatnonzero((seen > 0) & (seen < hour))
             seen[behind[is_off(behind, hour)]] = hour
-        if now - feed.advanced > HOUR and seen.any() and is_off(np.flatnonzero(seen), int(now) - HOUR).all():
+        rows = np.flatnonzero(silent & (seen >= feed.watermark))
+        missed_from = HOUR * self.cells["attendance"]["newest"][rows] + self._patience
+        rows = rows[_off_throughout(is_off, rows, missed_from, feed.watermark)]
+        silent[rows] = False
+        names: list[str | None] = [fleet.names[row] for row in rows.tolist()]
+
+        rows, last = np.flatnonzero(seen), int(now) - HOUR
+        if now - feed.advanced > HOUR and len(rows) and is_off(rows, last).all():
             feed.advanced = feed.resumed = now
+            missed_from = np.full(len(rows), feed.watermark + self._patience)
+            if feed.firing and _off_throughout(is_off, rows, missed_from, last).all():
+                feed.firing, names = False, [*names, None]
+        return [Alert(name, "silent", "resolved", int(now), "announced") for name in names]
 
     def judge(self, fleet: Fleet, now: float) -> list[Alert]:
         feed, patience = self.feed, self._patience
@@ -136,6 +150,15 @@ class SilenceWatch:
         """The newest hour in which each cell reported, whether or not that made a whole hour."""
         origins, hours = fleet.origins[rows], self.cells["attendance"]["newest"][rows]
         return np.where(hours > origins // HOUR, HOUR * hours + np.maximum(origins, 0) % HOUR, origins)
+
+
+def _off_throughout(is_off: IsOff, rows: Array, firsts: Array, last: int) -> Array:
+    """Whether each cell is off in every hour from its time among `firsts` to the time `last`."""
+    off, hour = np.ones(len(rows), np.bool_), 0
+    while off.any() and (hour := max(hour + HOUR, int(firsts[off].min()))) <= last:
+        asked = off & (firsts <= hour)
+        off[asked] = is_off(rows[asked], hour)
+    return off & (firsts <= last)
 
 
 @kernel
