@@ -28,7 +28,6 @@ from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.daemon.troubles import Troubles
 from streamfesn.daemon.view import View
-from streamfesn.daemon.warm_up import warm_up
 from streamfesn.daemon.worker import Worker
 from streamfesn.engine.batch import Command
 
@@ -64,8 +63,7 @@ def run(read_settings: Callable[[], Settings]) -> None:
                 folder, settings.engine, settings.broker.topics, view.progress, lambda: read_settings().engine
             )
             stack.enter_context(closing(worker))
-            view.progress.task = "compiling the models"
-            warm_up(settings.engine)
+            worker.warm_up()
         forwarder = None
         if settings.alertmanager.alertmanager_url:
             forwarder = stack.enter_context(

@@ -1,5 +1,7 @@
-"""A rehearsal on a throwaway engine, so that no real message waits for compilation or an import."""
+"""Rehearsals on throwaway engines, so that the real one is never held for compilation or an import."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -7,43 +9,78 @@ import numpy as np
 
 from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.mqtt.sink import forecast_publications
-from streamfesn.engine.batch import Tick, Work
+from streamfesn.daemon.progress import Progress
+from streamfesn.engine.batch import Batch, Command, Input, Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.circuits import CLASSES, GOOD, simulated_responses
-from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
+_NOW = 1_704_326_400
 _HOURS = 72  # enough for readouts to be solved and forecasts to be scored
-_RESPONSES, _CLASSES = 18, CLASSES[:3]  # few classes, since each count of them has its own reservoir to grow
+_RESPONSES, _CLASSES = 18, CLASSES[:3]
 _GOOD_BOARDS, _BINNED = 14, 600  # enough boards for one to pass, and samples for them to be averaged
+_TOPICS = Topics()
 
 
-def warm_up(settings: EngineSettings) -> None:
-    stream = StreamSettings(forecast=settings.streams[DEFAULT_STREAM].forecast)
-    engine = Engine(EngineSettings(streams={DEFAULT_STREAM: stream}, circuit=settings.circuit))
-    topics = Topics()
-    reader = Reader(topics, engine.settings)
-    now = float(START + _HOURS * 3600)
+class WarmUp:
+    """Forecasters and classifiers are each rehearsed once, and only by a daemon that comes to use them."""
+
+    def __init__(self, settings: EngineSettings, progress: Progress) -> None:
+        stream = StreamSettings(forecast=settings.streams[DEFAULT_STREAM].forecast)
+        self._settings = EngineSettings(streams={DEFAULT_STREAM: stream}, circuit=settings.circuit)
+        self._progress = progress
+        self._done: set[Callable[[Engine], None]] = set()
+
+    def for_state(self, engine: Engine) -> None:
+        """An empty state gets the forecaster, which is by far the slower to compile."""
+        if engine.stations:
+            self._rehearse(_classify)
+        if not engine.stations or any(len(stream.fleet) for stream in engine.streams.values()):
+            self._rehearse(_forecast)
+
+    def for_batch(self, batch: Batch) -> None:
+        match batch:
+            case Input(decoded=decoded):
+                if decoded.circuits:
+                    self._rehearse(_classify)
+                if decoded.traffic:
+                    self._rehearse(_forecast)
+            case Command(action="import"):
+                self._rehearse(_classify)
+
+    def _rehearse(self, rehearsal: Callable[[Engine], None]) -> None:
+        if rehearsal not in self._done:
+            self._done.add(rehearsal)
+            with self._progress.doing("compiling the models"):
+                rehearsal(Engine(self._settings))
+
+
+def _forecast(engine: Engine) -> None:
     readings: list[dict[str, Any]] = [
-        {"cell": str(cell), "ts": START + hour * 3600, "value": value}
-        for hour, values in enumerate(simulated_traffic(2, _HOURS).tolist())
-        for cell, value in enumerate(values)
+        {"cell": cell, "ts": _NOW + 3600 * hour, "value": 9 + 4 * math.sin(hour * math.tau / 24) + hour % 5}
+        for hour in range(-_HOURS, 0)
+        for cell in "ab"
     ]
-    samples, labels, _ = simulated_responses(_RESPONSES, classes=_CLASSES)
-    responses = [
-        {"id": str(i), "samples": samples[i].tolist(), "label": label} for i, label in enumerate(labels)
-    ]
-    messages = [Message(topics.traffic(DEFAULT_STREAM, None), msgspec.json.encode(readings), now)]
-    messages += [Message(topics.response("circuit"), msgspec.json.encode(r), now) for r in responses]
-    for i, row in enumerate(simulated_responses(_GOOD_BOARDS, classes=[GOOD], length=_BINNED)[0].tolist()):
-        response = {"id": str(i), "samples": row, "label": settings.circuit.good}
-        messages.append(Message(topics.response("binned"), msgspec.json.encode(response), now))
-    engine.apply(reader.read(messages))
-    correction = msgspec.json.encode([readings[-1] | {"value": readings[-1]["value"] * 1.1}])
-    engine.apply(reader.read([Message(messages[0].topic, correction, now)]))
-    engine.apply(Tick(now))
+    for batch in (readings, [readings[-1] | {"value": 10}]):  # then a correction
+        _send(engine, _TOPICS.traffic(DEFAULT_STREAM, None), [batch])
+    engine.apply(Tick(_NOW))
     while engine.pending:
-        engine.apply(Work(now))
-    forecast_publications(topics, engine.forecasts(DEFAULT_STREAM, np.arange(len(engine.stream(None).fleet))))
+        engine.apply(Work(_NOW))
+    forecast_publications(_TOPICS, engine.forecasts(DEFAULT_STREAM, np.arange(2)))
+
+
+def _classify(engine: Engine) -> None:
+    for circuit, (samples, labels, _) in {
+        "faults": simulated_responses(_RESPONSES, classes=_CLASSES),
+        "binned": simulated_responses(_GOOD_BOARDS, classes=[GOOD], length=_BINNED),
+    }.items():
+        names = [engine.settings.circuit.good if label == GOOD else label for label in labels]
+        boards = [{"id": str(i), "samples": samples[i].tolist(), "label": n} for i, n in enumerate(names)]
+        _send(engine, _TOPICS.response(circuit), boards)
+
+
+def _send(engine: Engine, topic: str, payloads: list[Any]) -> None:
+    messages = [Message(topic, msgspec.json.encode(payload), _NOW) for payload in payloads]
+    engine.apply(Reader(_TOPICS, engine.settings).read(messages))

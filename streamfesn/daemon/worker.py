@@ -20,6 +20,7 @@ from streamfesn.daemon.sink import Applied, Sink
 from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
+from streamfesn.daemon.warm_up import WarmUp
 from streamfesn.engine.batch import Batch, Command, Input, Reload, Tick, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.events import CommandRefused
@@ -74,6 +75,7 @@ class Worker:
         self._backlog = Backlog(self.inbox, self.cursor, topics)
         self._progress = progress or Progress()
         self._reread = reread or (lambda: settings)
+        self._warm_up: WarmUp | None = None
         self._work_at = 0.0
         self._snapshot_seconds = 0.0
         self._uncommitted: list[Applied] = []
@@ -89,6 +91,11 @@ class Worker:
             self.snapshot()
         reconcile(self.ledger, self.engine, time.time())
         self.committed_batches = self.engine.batches
+
+    def warm_up(self) -> None:
+        """From now on, have each model compiled before the engine is held for it."""
+        self._warm_up = WarmUp(self._settings, self._progress)
+        self._warm_up.for_state(self.engine)
 
     def step(self) -> list[Applied] | None:
         """Do a moment's work, if there is any. If the disk refuses, this raises, and may be called again."""
@@ -232,6 +239,8 @@ class Worker:
         return True
 
     def _apply(self, batch: Batch, messages: list[Message]) -> None:
+        if self._warm_up:
+            self._warm_up.for_batch(batch)
         attach_boards(batch, self.ledger, self._uncommitted)
         start = time.thread_time()
         with self.lock:

@@ -5,6 +5,7 @@
 The weights (a, b, c), called the blend, are fitted to leave-one-out results.
 """
 
+from copy import deepcopy
 from functools import cache
 from typing import NamedTuple
 
@@ -57,9 +58,15 @@ def input_map(
 @cache
 def clustered_map(preset: str, classes: int, inputs: int) -> Floats:
     """The `input_map` of a reservoir with one cluster a class, the same at every call."""
+    reservoir, rng = _grown(units_for(preset, classes), classes)
+    return input_map(reservoir, inputs, RECIPES[preset], deepcopy(rng))
+
+
+@cache
+def _grown(units: int, classes: int) -> tuple[Floats, np.random.Generator]:
+    """A lone class gets no links: it has no other to be told from, and its cluster is slow to grow."""
     rng = np.random.default_rng(classes)
-    reservoir = clustered_reservoir(units_for(preset, classes), classes, RADIUS, rng)
-    return input_map(reservoir, inputs, RECIPES[preset], rng)
+    return clustered_reservoir(units, classes, RADIUS, rng) if classes > 1 else np.zeros((units, units)), rng
 
 
 def targets(y: Indices, classes: int) -> Floats:
