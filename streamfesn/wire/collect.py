@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import partial
+from itertools import compress
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -25,6 +27,9 @@ from streamfesn.wire.topics import unescape
 _CELL_KEYS = ("cell", "cell_id", "cellid", "cell_name", "cellname")
 _TIME_KEYS = ("ts", "timestamp", "time")
 _ABSENT: Any = object()
+_READING = np.dtype(
+    [("ts", "i8"), ("value", "f8"), ("capacity", "f8"), ("source", "i4"), ("hourly", "?"), ("off", "?")]
+)
 
 
 class Arrivals(Struct):
@@ -52,7 +57,7 @@ class StreamRules(NamedTuple):
 class _Single(Struct, forbid_unknown_fields=True, gc=False):
     ts: str | int | float
     value: float | None
-    capacity: float | None = None
+    capacity: float | None = math.nan
     hourly: bool = False
     off: bool = False
 
@@ -84,12 +89,8 @@ class Collector:
         self._refuse = refuse
         self._seconds = _Memo(partial(times.seconds, zone=stream.zone))
         self._names: list[str] = []
-        self._ts: list[int] = []
-        self._values: list[float | None] = []
-        self._capacities: list[float | None] = []
-        self._sources: list[int] = []
-        self._whole: list[bool] = []
-        self._off: list[bool] = []
+        self._blocks: list[NDArray[Any]] = []  # of _READING
+        self._rows: list[tuple[Any, ...]] = []  # likewise, since the last block
 
     def add_own(self, source: int, message: Message, cell: str | None) -> None:
         """A message on the stream's own topics. The two documented layouts take a short cut."""
@@ -130,25 +131,23 @@ class Collector:
 
     def finish(self, arrivals: NDArray[np.float64]) -> Arrivals:
         """The readings whose dates and values are possible. `arrivals` is by message."""
-        source, ts = np.array(self._sources, np.int32), np.array(self._ts, np.int64)
-        value, capacity = np.array(self._values, np.float64), np.array(self._capacities, np.float64)
-        arrival, names = arrivals[source], self._names
-        whole, off = np.array(self._whole, np.bool_), np.array(self._off, np.bool_)
-        capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
-        wild = (ts < EARLIEST_TS) | (ts > arrival + MAX_AHEAD_SECONDS)
+        self._end_block()
+        found, names = np.concatenate(self._blocks), self._names
+        ts, value = found["ts"], found["value"]
+        wild = (ts < EARLIEST_TS) | (ts > arrivals[found["source"]] + MAX_AHEAD_SECONDS)
         bad = wild | (value < self._stream.minimum) | (value > self._stream.maximum)
         if bad.any():
             for i in np.flatnonzero(bad).tolist():
-                self._refuse(self._sources[i], self._impossible(names[i], self._ts[i], value[i], wild[i]))
-            good = np.flatnonzero(~bad)
-            source, ts, value, capacity = source[good], ts[good], value[good], capacity[good]
-            arrival, whole, off = arrival[good], whole[good], off[good]
-            names = [names[i] for i in good.tolist()]
+                error = self._impossible(names[i], int(ts[i]), value[i], wild[i])
+                self._refuse(int(found["source"][i]), error)
+            found, names = found[~bad], list(compress(names, ~bad))
+        ts, value, capacity, source, whole, off = (found[column].copy() for column in _READING.names or ())
+        capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
         distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
         if len(distinct) < len(names):
             index = {name: i for i, name in enumerate(distinct)}
             cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
-        return Arrivals(Readings(distinct, cell, ts, value), arrival, capacity, source, whole, off)
+        return Arrivals(Readings(distinct, cell, ts, value), arrivals[source], capacity, source, whole, off)
 
     def _append(
         self,
@@ -161,25 +160,22 @@ class Collector:
         off: bool,
     ) -> None:
         self._names.append(cell)
-        self._ts.append(ts)
-        self._values.append(value)
-        self._capacities.append(capacity)
-        self._sources.append(source)
-        self._whole.append(whole)
-        self._off.append(off)
+        self._rows.append((ts, value, capacity, source, whole, off))
 
     def _add_batch(self, source: int, batch: list[_Batched]) -> None:
         payloads.check_batch(len(batch))
-        seconds = self._seconds
-        names = payloads.names_of([one.cell for one in batch], "cell")
-        ts = [seconds[one.ts] for one in batch]
+        names, seconds = payloads.names_of([one.cell for one in batch], "cell"), self._seconds
+        block = np.empty(len(batch), _READING)
+        block["ts"], block["source"] = np.fromiter([seconds[one.ts] for one in batch], np.int64), source
+        for column in ("value", "capacity", "hourly", "off"):
+            block[column] = np.fromiter(map(attrgetter(column), batch), _READING[column], len(batch))
+        self._end_block()
         self._names += names
-        self._ts += ts
-        self._values += [one.value for one in batch]
-        self._capacities += [one.capacity for one in batch]
-        self._sources += [source] * len(batch)
-        self._whole += [one.hourly for one in batch]
-        self._off += [one.off for one in batch]
+        self._blocks.append(block)
+
+    def _end_block(self) -> None:
+        self._blocks.append(np.array(self._rows, _READING))
+        self._rows = []
 
     def _cell(self, record: Entry, topic: str, wildcards: Sequence[str], own: bool) -> object:
         setting = self._stream.feed.cell

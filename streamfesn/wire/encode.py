@@ -1,6 +1,6 @@
 """Records out: the JSON payloads of readings and responses."""
 
-from datetime import UTC, datetime
+import time
 from functools import lru_cache
 from itertools import repeat
 from typing import TypeAlias
@@ -26,7 +26,7 @@ class _Reading(Struct, gc=False, omit_defaults=True):
 @lru_cache(maxsize=4096)
 def iso(ts: int) -> str:
     """A time as every payload writes it: 2026-03-02T10:00:00Z."""
-    return datetime.fromtimestamp(int(ts), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(ts))
 
 
 def readings_payload(readings: Readings) -> bytes:

@@ -8,7 +8,17 @@ import numpy as np
 
 from streamfesn.compiled import Array, kernel
 from streamfesn.wire.encode import Bounds
-from streamfesn.wire.figures import LONGEST, ONE, Limits, limits, pieces, write_figure, write_piece
+from streamfesn.wire.figures import (
+    LONGEST,
+    SLACK,
+    Limits,
+    limits,
+    pieces,
+    variable,
+    widest,
+    write_figure,
+    write_piece,
+)
 
 _MOST_TEXTS = 8  # arrays of texts in a line; one length for all, so that the kernel is compiled once
 _FIGURE = -1
@@ -55,8 +65,8 @@ def lines(parts: Sequence[Part], bounds: Bounds = (None, None)) -> memoryview:
         layout.append(((0, 1 + counts[1], _FIGURE)[kind], counts[kind]))
         counts[kind] += 1
     size = columns[0].size
-    width = sum(map(len, constants)) + sum(pick.texts.shape[1] for pick in picks) + LONGEST * len(figures)
-    text = np.empty(size * width, np.uint8)
+    width = sum(map(len, constants)) + sum(widest(pick.texts) for pick in picks) + LONGEST * len(figures)
+    text = np.empty(size * width + SLACK, np.uint8)
     index = np.array(columns[: len(picks)], np.int32).reshape(-1, size)
     numbers = np.array(columns[len(picks) :], np.float32).reshape(-1, size)
     padded = (*texts, *texts[:1] * (_MOST_TEXTS - len(texts)))
@@ -67,15 +77,12 @@ def lines(parts: Sequence[Part], bounds: Bounds = (None, None)) -> memoryview:
 def _write(
     layout: Array, texts: tuple[Array, ...], index: Array, numbers: Array, bounds: Limits, text: Array
 ) -> int:
-    at, power = 0, ONE
+    at = variable(0)
     for line in range(index.shape[1]):
         for part in range(len(layout)):
             source, number = layout[part, 0], layout[part, 1]
             if source == _FIGURE:
-                at, power = write_figure(numbers[number, line], power, bounds, text, at)
-                at -= 1
-            elif source == 0:
-                at = write_piece(texts[0], number, text, at)
+                at = write_figure(numbers[number, line], bounds, text, at) - 1
             else:
-                at = write_piece(texts[source], index[number, line], text, at)
+                at = write_piece(texts[source], index[number, line] if source else number, text, at)
     return at

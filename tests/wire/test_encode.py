@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfesn.wire.forecast_json import as_batch, forecast_payloads
+from streamfesn.wire.forecast_json import ForecastJson
 
 T = 1_772_445_600
 
 
 def encoded(lower, yhat, upper, **options):
     curves = (np.array([[x]], np.float32) for x in (yhat, lower, upper))
-    (payload,) = forecast_payloads(["a"], np.array([T]), *curves, **options)
+    (payload,) = ForecastJson(["a"], np.array([T]), *curves, **options).each()
     forecast = json.loads(payload, parse_constant=pytest.fail)
     return [forecast[key][0] for key in ("lower", "yhat", "upper")]
 
@@ -28,6 +28,14 @@ def test_rounding_keeps_the_order_and_the_value(values):
     assert rounded == sorted(rounded) == pytest.approx(sorted(values), rel=1e-4, abs=1e-17)
 
 
+def test_each_size_of_number_is_written_shortly():
+    numbers = [0, 1.5e-7, 0.00025, 0.5, 1, -12.5, 1000, 1234.56, 20000, 1.23e9, 1e10, 1.2345e38]
+    (payload,) = ForecastJson(["a"], np.array([T]), *[np.array([numbers])] * 3).each()
+    assert (
+        b"[0.0,1.5e-07,0.00025,0.5,1.0,-12.5,1000.0,1234.6,20000.0,1230000000.0,1.0e10,1.2345e38]" in payload
+    )
+
+
 def test_rounding_stays_within_the_bounds():
     assert encoded(0.123451, 5, 123456, bounds=(0.123451, 123456)) == [0.123451, 5, 123456]
 
@@ -37,8 +45,8 @@ def test_what_is_not_finite_is_null():
 
 
 def test_a_batch_is_the_array_of_its_forecasts():
-    names, yhat = [f'"东\n{i}' for i in range(150)], np.arange(300.0).reshape(150, 2)
-    batch = json.loads(as_batch(forecast_payloads(names, np.full(150, T), yhat, yhat - 1, yhat + 1)))
+    names, yhat = [f'"东\n{i}\\' for i in range(150)], np.arange(300.0).reshape(150, 2)
+    batch = json.loads(ForecastJson(names, np.full(150, T), yhat, yhat - 1, yhat + 1).together())
     assert [forecast["cell"] for forecast in batch] == names
     assert batch[149] == {
         "cell": names[149],

@@ -11,7 +11,7 @@ from streamfesn.engine.engine import StandingForecasts
 from streamfesn.engine.events import AlertChanged, ForecastsCleared, Judged, LabelAnswered
 from streamfesn.wire.alerts import alert_fields
 from streamfesn.wire.decode import Rejection
-from streamfesn.wire.forecast_json import as_batch, forecast_payloads
+from streamfesn.wire.forecast_json import ForecastJson
 from streamfesn.wire.message import Message
 from streamfesn.wire.topics import Topics
 from streamfesn.wire.verdicts import refusal_fields, verdict_fields
@@ -91,10 +91,10 @@ def forecast_publications(
     """A retained message for each cell, or one message for all."""
     if not standing.cells:
         return []
-    payloads = forecast_payloads(standing.cells, *standing.forecasts, standing.bounds, standing.outlooks)
+    payloads = ForecastJson(standing.cells, *standing.forecasts, standing.bounds, standing.outlooks)
     if batched:
-        return [Publication(topics.forecasts(standing.stream), as_batch(payloads))]
+        return [Publication(topics.forecasts(standing.stream), payloads.together())]
     return [
         Publication(topics.forecast(standing.stream, cell), payload, retain=True)
-        for cell, payload in zip(standing.cells, payloads, strict=True)
+        for cell, payload in zip(standing.cells, payloads.each(), strict=True)
     ]
