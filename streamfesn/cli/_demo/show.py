@@ -14,7 +14,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from paho.mqtt.client import MQTTMessage
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
@@ -25,6 +24,7 @@ from streamfesn.cli._demo.network import DemoNetwork
 from streamfesn.cli._tables import error_tables, table
 from streamfesn.daemon import control
 from streamfesn.daemon.config import DaemonSettings
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.sender import Sender
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError, StoreError
@@ -49,8 +49,8 @@ class _Watcher(Sender):
         super().on_connect(resumed)
         self.subscribe([f"streamfesn/{kind}/+" for kind in self.seen], qos=0)
 
-    def on_message(self, message: MQTTMessage) -> None:
-        self.acknowledge([message.mid] if message.qos else [])
+    def on_message(self, message: Delivery) -> None:
+        self.acknowledge([message.packet_id])
         with suppress(ValueError):
             published = json.loads(message.payload)
             if not published.get("id", "").startswith(line.EXAMPLE):

@@ -11,14 +11,16 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from paho.mqtt.client import ConnectFlags, DisconnectFlags, MQTTMessage
+from paho.mqtt.client import ConnectFlags, DisconnectFlags
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from streamfesn.daemon.mqtt import packets
 from streamfesn.daemon.mqtt.buffered import BufferedClient
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.errors import InputError
 
@@ -31,7 +33,6 @@ _KEEPALIVE = 60
 _GREETING = 10.0  # seconds that a broker has to answer
 _PACKET_OVERHEAD = 16  # bytes beside the topic and the payload
 _FIRST_RETRY, _LONGEST_RETRY = 0.1, 3.0
-_PACKETS_A_TURN = 250  # parsed between two drains of the socket: a few milliseconds' worth
 _MOST_IN_FLIGHT = 200  # unconfirmed publishes, unless the broker allows fewer
 
 
@@ -77,7 +78,7 @@ class Connection:
 
     def on_disconnect(self) -> None: ...
 
-    def on_message(self, message: MQTTMessage) -> None: ...
+    def on_message(self, message: Delivery) -> None: ...
 
     def on_subscribed(self, granted: list[int]) -> None:
         """The QoS granted for each filter; 128 or more is a refusal."""
@@ -114,9 +115,11 @@ class Connection:
             ready.remove(own)
             buffer.drain()
         try:
-            for _ in range(_PACKETS_A_TURN):
-                if not buffer.readable or client.loop_read():
-                    break
+            for first, body in client.receive() if buffer.readable else ():
+                if first >> 4 == packets.PUBLISH:
+                    self.on_message(packets.read_publish(first, body, self.is_v5))
+                else:
+                    self.on_published(*packets.read_puback(body))
             client.loop_misc()
         except InputError:
             raise
@@ -132,18 +135,12 @@ class Connection:
         self, topic: str, payload: bytes, retain: bool = False, correlation: bytes | None = None
     ) -> int:
         assert self._client is not None
-        properties = None
-        if correlation is not None and self.is_v5:
-            properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
-            properties.CorrelationData = correlation
-        return self._client.publish(
-            topic, payload, qos=1, retain=retain and self.retains, properties=properties
-        ).mid
+        properties = packets.publish_properties(correlation) if self.is_v5 else b""
+        return self._client.send_publish(topic, payload, retain and self.retains, properties)
 
     def acknowledge(self, packet_ids: list[int]) -> None:
-        if self._client is not None:
-            for packet_id in packet_ids:
-                self._client.ack(packet_id, qos=1)
+        if self._client is not None and (acknowledgements := [packets.puback(n) for n in packet_ids if n]):
+            self._client.send_packets(b"".join(acknowledgements))
             self._client.buffer.flush()
 
     def subscribe(self, filters: Sequence[str], qos: int = 1) -> None:
@@ -190,9 +187,7 @@ class Connection:
             clean_session=None if self.is_v5 else not self._persistent,
             protocol=MQTTProtocolVersion.MQTTv5 if self.is_v5 else MQTTProtocolVersion.MQTTv311,
             reconnect_on_failure=False,
-            manual_ack=True,
         )
-        client.max_inflight_messages = 0  # paho rescans its window at each PUBACK; owners keep to `window`
         if self.settings.username:
             client.username_pw_set(self.settings.username, self._password)
         if self._tls:
@@ -201,9 +196,7 @@ class Connection:
             client.will_set(*self._will, qos=1, retain=self.retains)
         client.on_connect = lambda _c, _u, flags, code, properties: self._greet(flags, code, properties)
         client.on_disconnect = lambda _c, _u, flags, code, properties: self._part(flags, code, properties)
-        client.on_message = lambda _c, _u, message: self.on_message(message)
         client.on_subscribe = lambda _c, _u, _id, codes, _p: self.on_subscribed([c.value for c in codes])
-        client.on_publish = lambda _c, _u, packet_id, code, _p: self.on_published(packet_id, code)
         return client
 
     def _greet(self, flags: ConnectFlags, code: ReasonCode, properties: Properties | None) -> None:

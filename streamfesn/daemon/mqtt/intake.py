@@ -16,11 +16,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 
 from streamfesn.daemon import logs, memory
 from streamfesn.daemon.mqtt.connection import Connection
 from streamfesn.daemon.mqtt.intake_process import IntakeOrders, IntakeReport
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.session import BrokerQueue, Takeovers
 from streamfesn.daemon.mqtt.survey import Unreachable, survey
 from streamfesn.daemon.store.inbox import Inbox
@@ -101,16 +101,16 @@ class Intake(Connection):
         self._report.subscribed = False
         self._reported_at = 0
 
-    def on_message(self, message: MQTTMessage) -> None:
-        payload = bytes(message.payload[: MAX_PAYLOAD_BYTES + 1])  # enough to be refused as too large
-        waited = message.retain or self._queue.may_hold_more
-        kept = Message(message.topic, payload, time.time(), waited, None, bool(message.dup))
-        kept.response_topic = getattr(message.properties, "ResponseTopic", None)
-        kept.correlation, kept.packet_id = getattr(message.properties, "CorrelationData", None), message.mid
+    def on_message(self, message: Delivery) -> None:
+        payload = message.payload[: MAX_PAYLOAD_BYTES + 1]  # enough to be refused as too large
+        waited = message.retained or self._queue.may_hold_more
+        kept = Message(message.topic, payload, time.time(), waited, None, message.redelivered)
+        kept.response_topic, kept.correlation = message.response_topic, message.correlation
+        kept.packet_id = message.packet_id
         self._messages.append(kept)
         self._bytes += len(payload)
-        if message.qos:
-            self._packet_ids.append(message.mid)
+        if message.packet_id:
+            self._packet_ids.append(message.packet_id)
         else:
             self._report.qos_0_messages += 1
 

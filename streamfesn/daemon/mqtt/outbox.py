@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamfesn.daemon.config import Settings
 from streamfesn.daemon.mqtt import drops
 from streamfesn.daemon.mqtt.connection import Connection, packet_size
 from streamfesn.daemon.mqtt.forecast_queue import Cells, ForecastQueue
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.sink import forecast_publications
 from streamfesn.daemon.mqtt.traits import Traits, with_escaped
 from streamfesn.daemon.sink import Applied
@@ -172,8 +172,8 @@ class Outbox(Connection):
             else:
                 self._retried_events.appendleft(what)
 
-    def on_message(self, message: MQTTMessage) -> None:
-        if more := self.broker_drops.hear(message.topic, bytes(message.payload), time.time()):
+    def on_message(self, message: Delivery) -> None:
+        if more := self.broker_drops.hear(message.topic, message.payload, time.time()):
             log.warning("the broker has dropped %d messages for its clients", more)
 
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:

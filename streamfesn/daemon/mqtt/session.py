@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 # A broker empties its queue a window at a time, and the smallest stock window is RabbitMQ's, of 10.
 _WINDOW = 10
 _EMPTY_AFTER = 0.5  # seconds without so many at once
+_LONGEST_EMPTYING = 600.0  # seconds; a flow that lasts longer is live, however dense
 _STALL = 15.0  # seconds; after a longer one, as on a full disk, messages have waited too
 # Mosquitto 2.0.11 and MQTT 3.1.1 give no reason for a takeover. So many hang-ups in a minute suggest one,
 # if each time the broker was there at the first try, with our session.
@@ -24,6 +25,7 @@ _OVER_AFTER = 30.0  # seconds without a takeover
 class BrokerQueue:
     def __init__(self) -> None:
         self._empty_at = 0.0
+        self._empty_by = 0.0  # at the latest
         self._stored_at = math.inf
 
     @property
@@ -33,6 +35,7 @@ class BrokerQueue:
 
     def connected(self, resumed: bool) -> None:
         self._empty_at, self._stored_at = math.inf if resumed else 0, time.monotonic()
+        self._empty_by = self._stored_at + _LONGEST_EMPTYING
 
     def subscribed(self) -> None:
         self._empty_at = self._empty_at and time.monotonic() + _EMPTY_AFTER
@@ -40,7 +43,9 @@ class BrokerQueue:
     def stored(self, messages: int) -> None:
         """Call at each turn, once all that came is acknowledged."""
         now = time.monotonic()
-        if now > self._stored_at + _STALL or (self._empty_at and messages >= _WINDOW):
+        if has_stalled := now > self._stored_at + _STALL:
+            self._empty_by = now + _LONGEST_EMPTYING
+        if has_stalled or (self._empty_at and messages >= _WINDOW and now < self._empty_by):
             self._empty_at = max(self._empty_at, now + _EMPTY_AFTER)
         elif now >= self._empty_at:
             self._empty_at = 0

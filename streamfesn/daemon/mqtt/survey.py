@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamfesn.daemon.mqtt import drops
 from streamfesn.daemon.mqtt.connection import NO_SUBSCRIBERS, Connection
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.daemon.mqtt.traits import FOLDED, REFUSED, Traits
 from streamfesn.wire.topics import OFFLINE
@@ -96,7 +96,7 @@ class _Asker(Connection):
     def on_published(self, packet_id: int, reason: ReasonCode) -> None:
         self._confirmation = reason
 
-    def on_message(self, message: MQTTMessage) -> None:
+    def on_message(self, message: Delivery) -> None:
         self._has_heard = True
 
     def on_disconnect(self) -> None:

@@ -5,10 +5,10 @@ import time
 from typing import Any
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from streamfesn.daemon.mqtt.connection import NO_SUBSCRIBERS, Connection
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.daemon.mqtt.traits import EVER_UNSAFE, FOLDED, REFUSED, with_escaped
 from streamfesn.errors import InputError
@@ -53,12 +53,9 @@ class Tester(Connection):
         if reason.is_failure:
             raise InputError(f"the broker refused to publish on {topic}: {reason}")
 
-    def on_message(self, message: MQTTMessage) -> None:
-        self.acknowledge([message.mid] if message.qos else [])
-        if message.retain or getattr(message.properties, "CorrelationData", None) not in (
-            None,
-            self._correlation,
-        ):
+    def on_message(self, message: Delivery) -> None:
+        self.acknowledge([message.packet_id])
+        if message.retained or message.correlation not in (None, self._correlation):
             return
         try:
             fields = msgspec.json.decode(message.payload, type=dict[str, Any])
