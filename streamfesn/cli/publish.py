@@ -37,7 +37,7 @@ def command(
     config: Config = None,
     protocol: Protocol = None,
 ) -> None:
-    """Send a traffic history or waveforms to the daemon."""
+    """Send a traffic history or waveforms to the daemon. Exits with 1 if any is refused, or may be lost."""
     import msgspec
     from rich.console import Console
     from rich.progress import track
@@ -103,7 +103,7 @@ def command(
     elif not (refused or receipt.missing):
         lines.append("the daemon took them all")
     print(*map(printable, lines), sep="\n", file=sys.stderr)
-    if refused or receipt.missing or uploader.is_unanswered:
+    if refused or receipt.missing or uploader.may_be_lost:
         raise typer.Exit(1)
 
 

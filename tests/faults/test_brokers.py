@@ -131,6 +131,7 @@ def test_publish_reports_what_the_daemon_did_and_fails_if_any_was_refused(tmp_pa
     too_high = sum(r["value"] > 300 for r in readings)
     assert 0 < too_high < len(readings)
     (tmp_path / "amp.csv").write_text("label,s0,s1,s2\nNF,1,2,3\nNF,1,2,4\n")
+    assert publish(file)[0], "no daemon has ever run, so nothing keeps them"
     with Daemon(tmp_path, broker.url, "maximum = 300\nmax_circuits = 0") as daemon:
         daemon.start()
         status, said = publish(file)
@@ -144,4 +145,4 @@ def test_publish_reports_what_the_daemon_did_and_fails_if_any_was_refused(tmp_pa
         assert daemon.metric("messages_total") == 4 + 2, "questions should not count"
         daemon.stop()
         status, said = publish(file)
-        assert (status, "the daemon is offline" in said) == (0, True)
+        assert (status, "the daemon is offline" in said, "took" in said) == (0, True, False)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 import msgspec
-from paho.mqtt.client import MQTTMessage
 
+from streamfesn.daemon.mqtt.packets import Delivery
 from streamfesn.daemon.mqtt.sender import Sender
 from streamfesn.daemon.mqtt.settings import BrokerSettings
 from streamfesn.daemon.mqtt.traits import EVER_UNSAFE, with_escaped
@@ -24,11 +24,18 @@ class Uploader(Sender):
         super().__init__(settings)
         self.receipt = Receipt()
         self.unconfirmed: str | None = None  # why some of the messages have no receipt
-        self.is_unanswered = False  # by a daemon that says it is online
         self._id = secrets.token_hex(8)
         self._answer: Receipt | None = None
         self._status: bytes | None = None
         self._subscribed_at: float | None = None
+
+    @property
+    def may_be_lost(self) -> bool:
+        """Without a receipt, whether there is no sign that a daemon's session holds the messages.
+
+        An offline daemon has one, and under MQTT 5 the broker would have said that nothing is subscribed.
+        """
+        return bool(self.unconfirmed) and (self._status == ONLINE or not (self._status or self.is_v5))
 
     def upload(self, topic: str, payloads: Iterable[bytes], rate: float) -> None:
         """`topic` is that of a stream's batches, or of a circuit's responses."""
@@ -60,9 +67,9 @@ class Uploader(Sender):
         if max(granted) >= 128:
             self.unconfirmed = "the broker does not let us read the daemon's receipts"
 
-    def on_message(self, message: MQTTMessage) -> None:
+    def on_message(self, message: Delivery) -> None:
         if message.topic == self.settings.topics.status:
-            self._status = bytes(message.payload)
+            self._status = message.payload
         else:
             self._answer = msgspec.json.decode(message.payload, type=Receipt)
 
@@ -77,9 +84,11 @@ class Uploader(Sender):
             if self._answer is not None:
                 self.receipt.add(self._answer)
                 return
-            self.is_unanswered = self._status == ONLINE
         if self._status == OFFLINE:
-            self.unconfirmed = "the daemon is offline, and the broker keeps them for it"
+            self.unconfirmed = (
+                "the daemon is offline. The broker keeps them for it, as far as its queue allows. "
+                "Once it runs, `streamfesn status` names any that were dropped or refused"
+            )
         elif self._status == ONLINE:
             self.unconfirmed = f"the daemon has not answered in {_PATIENCE:.0f} s"
         else:
