@@ -15,7 +15,7 @@ class StreamSummary(Struct):
     """Lists are by horizon. A figure that is not known yet is NaN, and null in JSON."""
 
     cells: int
-    groups: int  # of those
+    groups: int
     calendar: str | None  # the country whose holidays apply
     watermark: int | None
     expected: int  # cells, in the fleet's last complete hour
@@ -38,7 +38,7 @@ class StreamSummary(Struct):
         naive = float(np.nansum(scores.naive_error))
         expected, heard = alerts.attendance(fleet)
         return cls(
-            cells=len(fleet),
+            cells=len(fleet) - int(fleet.is_group().sum()),
             groups=len(fleet.plan.groups),
             calendar=fleet.settings.calendar_country,
             watermark=fleet.watermark if fleet.watermark >= 0 else None,

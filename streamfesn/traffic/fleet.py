@@ -120,6 +120,9 @@ class Fleet(Saveable):
         """How many cells wait to be learned again, as after corrections, a backfill or an upgrade."""
         return self._learner.pending
 
+    def is_group(self, rows: Array | slice = slice(None)) -> NDArray[np.bool_]:
+        return self._history.table["book"]["group"][rows] > 0
+
     def is_pending(self, rows: Array) -> NDArray[np.bool_]:
         waits: NDArray[np.bool_] = self._history.table["book"]["since"][rows] != UP_TO_DATE
         return waits

@@ -52,9 +52,6 @@ class PlannedFleet(Fleet):
         self._index(Plan())
         self.replan(plan or Plan())
 
-    def is_group(self, rows: Array) -> NDArray[np.bool_]:
-        return self._history.table["book"]["group"][rows] > 0
-
     def is_off(self, rows: Array, ts: int) -> NDArray[np.bool_]:
         """Whether a window has these cells off in the hour from `ts`. A group is, if any cell is."""
         off = self._windows.reasons(rows, np.full(len(rows), ts)) & OFF > 0

@@ -6,6 +6,7 @@ import pytest
 
 from streamfesn.engine.events import CommandRefused
 from streamfesn.engine.settings import EngineSettings, StreamSettings
+from streamfesn.engine.summary import StreamSummary
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.plan import Plan, Window
 from streamfesn.wire.feed import FeedSettings
@@ -41,6 +42,13 @@ def live(rig, traffic, first, stop, edit=lambda hour, sent: sent):
 
 def alerts(rig, cell=None):
     return [(a["cell"], a["kind"], a["state"]) for a in rig.published("alert") if cell in (None, a["cell"])]
+
+
+def test_a_group_is_not_counted_as_a_cell():
+    rig = Rig(settings(groups=SITE))
+    live(rig, TRAFFIC, 0, 3)
+    summary = StreamSummary.of(rig.engine.stream(None))
+    assert (summary.cells, summary.groups, summary.expected, summary.heard) == (6, 1, 6, 6)
 
 
 @pytest.mark.parametrize("member", ["late", "silent", "new", "removed"])

@@ -148,7 +148,8 @@ class Alerts:
 
     def attendance(self, fleet: Fleet) -> tuple[int, int]:
         """Cells expected in the fleet's last complete hour, having reported within a day, and cells heard."""
-        return silence.roll_call(self._silence.cells["attendance"], fleet.watermark - HOUR)
+        rows = self._silence.cells["attendance"]
+        return silence.roll_call(rows[~fleet.is_group()[: len(rows)]], fleet.watermark - HOUR)
 
     def reconfigured(self, settings: AlertSettings) -> Self:
         """Edited settings apply from each cell's next reading. What is firing goes on."""

@@ -92,7 +92,7 @@ function streamTiles(summary, zone, now, stream) {
   return [
     tile(
       "Cells",
-      [count(summary.cells - groups), groups > 0 && aside(`and ${plural(groups, "group")}`)],
+      [count(summary.cells), groups > 0 && aside(`and ${plural(groups, "group")}`)],
       expected ? heard : "",
     ),
     tile(
