@@ -1,6 +1,7 @@
 import sys
 import time
 from contextlib import closing
+from operator import itemgetter
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ _COLUMNS = (
     *("id", "test", "ts", "pass", "verdict", "label", "truth", "labelled", "confidence", "distance", "shift"),
     *("part", "size", "candidates", "reason", "model", "meta"),
 )
+_in_columns = itemgetter(*_COLUMNS)
 
 
 def command(
@@ -44,10 +46,11 @@ def command(
     def row(record: Record) -> list[object]:
         said = record.test.verdict
         texts = {"pass": str(said.passed).lower(), "candidates": "|".join(said.candidates), "meta": said.meta}
-        fields = record_fields(record.test) | texts
-        kept = records.with_samples(record).samples if samples else None
-        capture = kept and msgspec.json.encode(samples_fields(kept)).decode()
-        return [*(fields[column] for column in _COLUMNS), *[capture] * samples]
+        fields: list[object] = [*_in_columns(record_fields(record.test) | texts)]
+        if samples:
+            kept = records.with_samples(record).samples
+            fields.append(kept and msgspec.json.encode(samples_fields(kept)).decode())
+        return fields
 
     with closing(Ledger(settings.daemon.folder, read_only=True)) as ledger:
         if ledger.format == 1:

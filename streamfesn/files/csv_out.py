@@ -1,9 +1,9 @@
 """The CSV that we write. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
 import csv
-import io
 import itertools
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import TextIO
 
 from streamfesn.files.fields import guarded
@@ -11,12 +11,14 @@ from streamfesn.terminal import printable
 from streamfesn.wire.records import Readings
 
 _ROWS_AT_ONCE = 200_000  # a few megabytes of text
+_LINES_AT_ONCE = 50  # each may hold a capture
 
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a few rows. Numbers stay numbers, and None is an empty field."""
-    for row in itertools.chain([header], rows):
-        write_text(file, csv_line(row) + "\n")
+    """Numbers stay numbers, and None is an empty field."""
+    left = itertools.chain([header], rows)
+    while lines := csv_lines(itertools.islice(left, _LINES_AT_ONCE)):
+        write_text(file, "\n".join(lines) + "\n")
 
 
 def write_text(file: TextIO, text: str) -> None:
@@ -24,10 +26,12 @@ def write_text(file: TextIO, text: str) -> None:
     file.write(printable(text) if file.isatty() else text)
 
 
-def csv_line(row: Sequence[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(guarded(field) if isinstance(field, str) else field for field in row)
-    return line.getvalue()[:-2]  # only with CRLF line ends does `csv` quote a lone CR
+def csv_lines(rows: Iterable[Sequence[object]]) -> list[str]:
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(
+        [guarded(field) if isinstance(field, str) else field for field in row] for row in rows
+    )
+    return [line[:-2] for line in lines]  # only with CRLF line ends does `csv` quote a lone CR
 
 
 def write_readings(file: TextIO, readings: Readings) -> None:

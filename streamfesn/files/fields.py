@@ -52,7 +52,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 # Text that already starts with apostrophes before such a sign gets one more, so `unguarded` is exact.
-_FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|average|合计|总计|汇总", re.IGNORECASE)
 _remembered = functools.lru_cache(1 << 12)  # the head of a table is looked through many times
 
@@ -123,7 +123,7 @@ def tidy(name: str) -> str:
 
 
 def guarded(text: str) -> str:
-    return f"'{text}" if re.match(_FORMULA, text) else text
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def unguarded(text: str) -> str:
@@ -132,7 +132,7 @@ def unguarded(text: str) -> str:
         return text
     if constant := re.fullmatch(r'="([^"]*)"', text):  # how exporters keep a spreadsheet from making 007 a 7
         return constant[1]
-    return text[1:] if re.match(f"'{_FORMULA}", text) else text
+    return text[1:] if text[0] == "'" and _FORMULA.match(text, 1) else text
 
 
 def folded(name: str) -> str:

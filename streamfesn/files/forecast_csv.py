@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamfesn.compiled import Array
-from streamfesn.files.csv_out import csv_line
+from streamfesn.files.csv_out import csv_lines
 from streamfesn.traffic.fleet import Forecasts
 from streamfesn.wire.encode import Bounds, iso
 from streamfesn.wire.figures import pieces
@@ -30,7 +30,7 @@ def header(columns: Sequence[str]) -> bytes:
 
 
 def name_fields(names: Sequence[str]) -> Array:
-    return pieces([csv_line([name]).encode() for name in names])
+    return pieces([line.encode() for line in csv_lines(zip(names))])
 
 
 def forecast_rows(cells: Picked, forecasts: Forecasts, timezone: str, bounds: Bounds) -> memoryview:

@@ -15,9 +15,9 @@ from streamfesn.files.forecast_csv import TIME_COLUMNS
 from streamfesn.files.options import FileOptions
 from streamfesn.files.sources.grids import as_text
 from streamfesn.files.traffic.reader import read_traffic
-from streamfesn.sheets.formats import as_frame
 from streamfesn.sheets.rows import replayed_csv
 from streamfesn.sheets.settings import changed, replay_of, with_settings
+from streamfesn.sheets.typed import as_frame
 from streamfesn.traffic.settings import ForecastSettings
 
 Frame = TypeVar("Frame")
