@@ -16,7 +16,8 @@ USER 10001:10001
 # Compiled code suits one kind of processor, so it is made at the first start and not here.
 VOLUME /var/lib/streamfesn /var/cache/streamfesn
 EXPOSE 9472
+# Not /healthz: that fails for a dead broker or Alertmanager too, which no restart mends.
 HEALTHCHECK --start-period=2m \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9472/healthz', timeout=10)"]
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9472/livez', timeout=10)"]
 ENTRYPOINT ["streamfesn"]
 CMD ["run"]

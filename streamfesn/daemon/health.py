@@ -23,6 +23,7 @@ class Forwarding(Struct, frozen=True):
 class Health(Struct, frozen=True, kw_only=True):
     ready: bool = False  # subscribed and warmed up
     problems: list[str] = []  # each in a sentence; none if healthy
+    stalled: bool = False  # the one problem that a restart may mend
     troubles: list[Trouble] = []  # those, and all else that needs a look
     connected: bool = False
     disk_writable: bool = True

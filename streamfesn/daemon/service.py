@@ -23,7 +23,7 @@ from streamfesn.daemon.mqtt.reader import Reader
 from streamfesn.daemon.signals import Signals
 from streamfesn.daemon.store import journal
 from streamfesn.daemon.store.database import is_disk_trouble
-from streamfesn.daemon.store.folder import locked, prepare
+from streamfesn.daemon.store.folder import check_the_rest, locked, prepare
 from streamfesn.daemon.store.inbox import Inbox
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.daemon.troubles import Troubles
@@ -54,7 +54,7 @@ def run(read_settings: Callable[[], Settings]) -> None:
             lock = stack.enter_context(locked(folder))
             url = stack.enter_context(serving(view, settings.daemon.http_address, settings.daemon.http_hosts))
             log.info("state in %s; status page at %s", folder, url)
-            prepare(folder)
+            prepare(folder, quick=True)
             orders = _intake_orders(settings)
             intake = stack.enter_context(closing(IntakeProcess(orders, lock)))
             with closing(Ledger(folder)) as ledger, suppress(OSError, sqlite3.OperationalError):
@@ -97,6 +97,7 @@ class _Loop:
         self._folder = settings.daemon.folder
         self._view, self._intake, self._worker, self._outbox = view, intake, worker, outbox
         self._forwarder = forwarder
+        self._check = check_the_rest(self._folder)
         self._has_work = True
         self._disk_trouble: dict[str, str] = {}  # by the write that failed
         self._retry_at = 0.0
@@ -157,6 +158,8 @@ class _Loop:
 
     def _keep_house(self, now: float) -> None:
         self._report_at = now + _REPORT_EVERY
+        if self._check.done():
+            self._check.result()  # damage ends the daemon, as it would have at the start
         health = self._health()
         live_hours = [stream.alerts.live_hour for stream in self._worker.engine.streams.values()]
         if not self._intake.report.subscribed:
@@ -239,6 +242,7 @@ class _Loop:
         health = Health(
             ready=self._is_ready(),
             problems=[problem for problem in problems if isinstance(problem, str)],
+            stalled=not self._intake.responsive,
             connected=report.subscribed and outbox.connected,
             disk_writable=disk_trouble is None,
             backlog=worker.inbox.backlog(worker.cursor),

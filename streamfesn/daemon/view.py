@@ -44,7 +44,8 @@ class View:
         if self.worker is None or time.monotonic() - self._reported_at < patience:
             return health
         stall = Trouble("processing has stalled", time.time() - time.monotonic() + self._reported_at, True)
-        return replace(health, problems=[stall.text, *health.problems], troubles=[stall, *health.troubles])
+        problems, troubles = [stall.text, *health.problems], [stall, *health.troubles]
+        return replace(health, stalled=True, problems=problems, troubles=troubles)
 
     @contextmanager
     def ledger(self) -> Iterator[Ledger]:

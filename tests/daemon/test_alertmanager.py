@@ -179,6 +179,7 @@ def test_a_regional_outage_is_one_notice_and_outlasts_a_kill_of_either_side(tmp_
         assert wait_for(
             lambda: daemon.get("/healthz")[0] == 503 and "Alertmanager" in daemon.get("/healthz")[1]
         )
+        assert daemon.get("/livez")[0] == 200, "or the container would be restarted"
         assert (daemon.get("/readyz")[0], daemon.metric("alertmanager_up")) == (200, 0)
         wait_for(lambda: daemon.metric("alertmanager_waiting_messages") >= down)
         assert len(firing()) == down

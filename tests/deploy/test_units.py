@@ -168,7 +168,7 @@ def test_the_watchdog_goes_unfed_while_either_process_stalls(tmp_path, broker, n
             process.send_signal(signal.SIGSTOP)
             assert notifications.fall_silent()
             if process is intake:
-                assert daemon.get("/healthz") == (503, "intake has stalled\n")
+                assert daemon.get("/healthz") == daemon.get("/livez") == (503, "intake has stalled\n")
             process.send_signal(signal.SIGCONT)
             assert notifications.hears("WATCHDOG=1", within=30)
         intake.kill()

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from streamfesn.daemon.store.backup import back_up, restore
-from streamfesn.daemon.store.folder import check, prepare
+from streamfesn.daemon.store.folder import check, check_the_rest, prepare
 from streamfesn.daemon.store.salvage import salvage
 from streamfesn.errors import StoreError
 from tests.fixtures.make_state import boards
-from tests.support.live import cli
+from tests.support.live import Daemon, cli
 from tests.support.traffic import history
 from tests.support.worker import deliver, opened, work
 
@@ -87,34 +87,38 @@ def contents(folder):
     return {p.name: p.read_bytes() for p in folder.iterdir() if p.stat().st_size and "-shm" not in p.name}
 
 
-@pytest.mark.timeout(2 * 3600)
-def test_each_file_flipped_cut_or_missing_is_recovered_or_named(killed, whole, tmp_path, long):
+FILES = [f"{db}.{kind}" for db in ("inbox", "ledger") for kind in ("db", "db-shm", "db-wal", "mark")]
+FILES += ["snapshot-*"]
+
+
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("name", FILES)
+def test_each_file_flipped_cut_or_missing_is_recovered_or_named(killed, whole, tmp_path, long, name):
     assert sum(map(len, whole["hours"].values())) == CELLS * HOURS
-    assert {"inbox.db-wal", "ledger.db-wal", "ledger.mark"} < {path.name for path in killed.iterdir()}
-    chance, outcomes = random.Random(1), []
-    for file in sorted(killed.iterdir()):
-        for case, (how, damage) in enumerate(damages(file, chance, 600 if long else 6)):
-            folder = shutil.copytree(killed, tmp_path / "state")
-            damage(folder / file.name)
-            before = contents(folder)
-            try:
-                prepare(folder)
-            except StoreError as error:
-                assert file.name in str(error), how
-                assert contents(folder) == before, (file.name, how)
-                if long or case % 3 == 0:
-                    losses = salvage(folder, tmp_path / "saved")
-                    saved = held(tmp_path / "saved")
-                    assert losses or saved["hours"] == whole["hours"], (file.name, how)
-                    for cell, values in saved["hours"].items():
-                        assert {*values} <= {*whole["hours"][cell]}, (file.name, how)
-                    assert saved["failures"] == 0, (file.name, how)
-                    shutil.rmtree(tmp_path / "saved")
-                outcomes.append("refused")
-            else:
-                assert held(folder) == whole, (file.name, how)
-                outcomes.append("recovered")
-            shutil.rmtree(folder)
+    assert len(list(killed.iterdir())) == len(FILES)
+    (file,), chance, outcomes = killed.glob(name), random.Random(name), []
+    for case, (how, damage) in enumerate(damages(file, chance, 600 if long else 6)):
+        folder = shutil.copytree(killed, tmp_path / "state")
+        damage(folder / file.name)
+        before = contents(folder)
+        try:
+            prepare(folder)
+        except StoreError as error:
+            assert file.name in str(error), how
+            assert contents(folder) == before, (file.name, how)
+            if long or case % 3 == 0:
+                losses = salvage(folder, tmp_path / "saved")
+                saved = held(tmp_path / "saved")
+                assert losses or saved["hours"] == whole["hours"], (file.name, how)
+                for cell, values in saved["hours"].items():
+                    assert {*values} <= {*whole["hours"][cell]}, (file.name, how)
+                assert saved["failures"] == 0, (file.name, how)
+                shutil.rmtree(tmp_path / "saved")
+            outcomes.append("refused")
+        else:
+            assert held(folder) == whole, (file.name, how)
+            outcomes.append("recovered")
+        shutil.rmtree(folder)
     print({outcome: outcomes.count(outcome) for outcome in set(outcomes)})
 
 
@@ -134,6 +138,19 @@ def test_no_flip_in_an_unsent_message_goes_unseen(folder, tmp_path):
         with pytest.raises(StoreError, match=r"ledger\.db is damaged .*outbox"):
             check(folder)
         path.write_bytes(sound)
+
+
+def test_many_records_are_checked_after_the_start_and_their_damage_ends_it(folder, tmp_path, broker):
+    with closing(opened(folder)) as worker, worker.ledger.transaction():
+        worker.ledger.execute("UPDATE records SET id = 60000, board = 'marked' WHERE id = 1")
+    path = folder / "ledger.db"
+    prepare(folder, quick=True)
+    assert check_the_rest(folder).result() is None
+    flip(path, 8 * path.read_bytes().rindex(b"marked"))
+    prepare(folder, quick=True)
+    with Daemon(tmp_path, broker.url) as daemon:
+        assert daemon.spawn().process.wait(180) == 2
+        assert "ledger.db is damaged" in daemon.log
 
 
 def test_a_command_cannot_hide_a_lost_log(folder, tmp_path):
@@ -164,6 +181,14 @@ def test_salvage_goes_on_behind_a_broken_page(folder, whole, tmp_path):
     path.write_bytes(data)
     assert any("rows of its outbox" in loss for loss in salvage(folder, tmp_path / "saved"))
     assert 0 < len({*whole["outbox"]} - {*held(tmp_path / "saved")["outbox"]}) <= 6
+
+
+def test_after_the_newest_record_is_lost_the_line_goes_on(folder, whole, tmp_path):
+    with closing(opened(folder)) as worker, worker.ledger.transaction():
+        worker.ledger.execute("UPDATE records SET meta = 'marked' WHERE id = (SELECT max(id) FROM records)")
+    flip(folder / "ledger.db", 8 * (folder / "ledger.db").read_bytes().rindex(b"marked"))
+    assert salvage(folder, tmp_path / "saved") == ["ledger.db: lost 1 or more rows of its records"]
+    assert held(tmp_path / "saved") == whole
 
 
 def test_salvage_loses_only_the_cells_beside_a_damaged_hour(folder, whole, tmp_path):

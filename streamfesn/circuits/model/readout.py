@@ -63,7 +63,7 @@ def clustered_map(preset: str, classes: int, inputs: int) -> Floats:
 
 
 @cache
-def _grown(units: int, classes: int) -> tuple[Floats, np.random.Generator]:
+def _grown(units: int, classes: int) -> tuple[NDArray[np.float64], np.random.Generator]:
     """A lone class gets no links: it has no other to be told from, and its cluster is slow to grow."""
     rng = np.random.default_rng(classes)
     return clustered_reservoir(units, classes, RADIUS, rng) if classes > 1 else np.zeros((units, units)), rng

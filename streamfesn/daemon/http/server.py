@@ -50,6 +50,8 @@ def route(view: View, path: str, query: dict[str, str]) -> Reply:
         return Reply(page.html, "text/html; charset=utf-8", policy=page.policy)
     if path == "/healthz":
         return _check(not health.problems, "\n".join(health.problems))
+    if path == "/livez":
+        return _check(not health.stalled, "\n".join(health.problems))
     if path == "/readyz":
         return _check(health.ready, "\n".join(health.problems) or _starting(view))
     if path == "/metrics":

@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
@@ -79,18 +79,26 @@ class Database:
     def tables(self) -> list[TableSchema]:
         return [table for table in self.TABLES if self.format > 1 or table.name in format_1.COLUMNS]
 
-    def check(self) -> None:
-        """Raise a DamageError unless the file is whole, and so is every row in it."""
+    def slow_tables(self) -> Collection[TableSchema]:
+        """Those that have grown too large to be checked while a start waits."""
+        return ()
+
+    def check(self, *, quick: bool = False) -> None:
+        """Raise a DamageError unless the file is whole, and so is every row in it.
+
+        A `quick` check leaves out the `slow_tables`, and the file's structure if there are any.
+        """
         self.check_commits()
         with self._reading():
-            if (finding := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            left = self.slow_tables() if quick else ()
+            if not left and (finding := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise DamageError(self.path, " ".join(finding.split()))
             schema = self._db.execute("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'")
             if self.format > 1 and {sql for (sql,) in schema} != set(self._statements()):
                 raise DamageError(self.path, "its schema is altered")
             for table in self.tables:
                 query = f"SELECT 1 FROM {table.name} WHERE NOT ({self._is_sound(table)}) LIMIT 1"
-                if self._db.execute(query).fetchone():
+                if table not in left and self._db.execute(query).fetchone():
                     raise self._bad_row(table)
 
     def select(self, table: TableSchema, clauses: str = "", *parameters: object) -> Iterator[tuple[Any, ...]]:

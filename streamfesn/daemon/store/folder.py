@@ -3,8 +3,10 @@
 import fcntl
 import os
 import secrets
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -48,13 +50,16 @@ def state_files(folder: Path) -> list[Path]:
     return [path for pattern in (SNAPSHOTS, *patterns) for path in sorted(folder.glob(pattern))]
 
 
-def prepare(folder: Path) -> None:
-    """Create the store in a folder that has none, or check and migrate the one there. Hold the lock."""
+def prepare(folder: Path, *, quick: bool = False) -> None:
+    """Create the store in a folder that has none, or check and migrate the one there. Hold the lock.
+
+    After a `quick` one, call `check_the_rest`.
+    """
     if _is_unused(folder):
         for kind in DATABASES:
             if not (folder / kind.FILE).exists():
                 kind.create(folder)
-    if check(folder) < FORMAT:
+    if check(folder, quick=quick) < FORMAT:
         from streamfesn.daemon.store.migrations import migrate
 
         migrate(folder)
@@ -75,14 +80,14 @@ def new_client_id() -> str:
     return f"streamfesn-{secrets.token_hex(4)}"
 
 
-def check(folder: Path) -> int:
+def check(folder: Path, *, quick: bool = False) -> int:
     """Verify every file, and change none. Returns the oldest format among them."""
     formats = []
     for kind in DATABASES:
         if not (folder / kind.FILE).exists():
             raise DamageError(folder / kind.FILE, "it is missing")
         with closing(kind(folder, read_only=True)) as database:
-            database.check()
+            database.check(quick=quick)
             formats.append(database.format)
     with closing(Ledger(folder, read_only=True)) as ledger, closing(Inbox(folder, read_only=True)) as inbox:
         if lost := inbox.missing_after(ledger.cursor.entry):
@@ -90,6 +95,23 @@ def check(folder: Path) -> int:
         if ledger.snapshot:
             check_snapshot(ledger.snapshot)
     return min(formats)
+
+
+def check_the_rest(folder: Path) -> Future[None]:
+    """What a quick check has left out, in a thread that no stop waits for."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            with closing(Ledger(folder, read_only=True)) as ledger:
+                if ledger.slow_tables():
+                    ledger.check()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="check", daemon=True).start()
+    return outcome
 
 
 def check_snapshot(path: Path) -> None:

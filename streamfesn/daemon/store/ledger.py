@@ -4,7 +4,7 @@ the alerts and the test records.
 One transaction covers them all, so a batch has either wholly happened or not at all.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ SNAPSHOTS = "snapshot-*"
 QUARANTINE_MESSAGES = 100_000
 QUARANTINE_BYTES = 256 << 20
 _REFUSALS_KEPT = 20
+_MANY_RECORDS, _MANY_SAMPLE_BYTES = 50_000, 64 << 20  # either takes about a third of a second to check
 
 _ID, _INTEGER, _TEXT, _BLOB = (
     "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -96,6 +97,13 @@ class Ledger(Database):
         """The fingerprint of the code that wrote the snapshot and the journal."""
         code: str | None = self.get("code")
         return code
+
+    def slow_tables(self) -> Collection[TableSchema]:
+        if self.format == 1:
+            return ()
+        (newest,) = self._db.execute("SELECT ifnull(max(id), 0) FROM records").fetchone()
+        is_large = newest > _MANY_RECORDS or sum(self.get("sample_bytes", {}).values()) > _MANY_SAMPLE_BYTES
+        return records.TABLES if is_large else ()
 
     def record(self, batch: bytes) -> None:
         self._db.execute("INSERT INTO journal (body) VALUES (?)", (batch,))

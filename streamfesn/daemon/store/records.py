@@ -135,6 +135,16 @@ def writing(ledger: Database) -> Iterator["RecordWriter"]:
     ledger.put("sample_bytes", writer.sample_bytes)
 
 
+def drop_orphans(ledger: Database) -> None:
+    """After a salvage. The samples of a record that is lost would be in the way of the next with its row."""
+    sizes = {}
+    with ledger.transaction():
+        for table in MOST_SAMPLE_BYTES:
+            ledger.execute(f"DELETE FROM {table} WHERE id NOT IN (SELECT id FROM records)")
+            sizes[table] = int(ledger.execute(f"SELECT total(length(body)) FROM {table}").fetchone()[0])
+        ledger.put("sample_bytes", sizes)
+
+
 class RecordWriter:
     def __init__(self, ledger: Database) -> None:
         self.sample_bytes: dict[str, int] = ledger.get("sample_bytes", dict.fromkeys(MOST_SAMPLE_BYTES, 0))

@@ -12,6 +12,7 @@ from streamfesn.daemon.store.database import META, DamageError, Database
 from streamfesn.daemon.store.folder import DATABASES, locked, prepare, state_files
 from streamfesn.daemon.store.inbox import INBOX, Cursor, Inbox
 from streamfesn.daemon.store.ledger import SNAPSHOTS, Ledger
+from streamfesn.daemon.store.records import drop_orphans
 from streamfesn.daemon.store.salvage_snapshot import salvage_snapshot
 from streamfesn.daemon.store.schema import TableSchema
 from streamfesn.errors import StoreError
@@ -32,6 +33,7 @@ def salvage(damaged: Path, folder: Path) -> list[str]:
             with closing(kind(made)) as new, new.transaction():
                 losses += [f"{kind.FILE}: {loss}" for loss in _copy_database(damaged, new)]
         with closing(Inbox(made)) as inbox, closing(Ledger(made)) as ledger:
+            drop_orphans(ledger)
             losses += _close_gaps(inbox, ledger)
             losses += _copy_snapshot(damaged, ledger)
         prepare(made)
@@ -44,9 +46,7 @@ def _copy_database(damaged: Path, new: Database) -> Iterator[str]:
         return
     with closing(type(new)(damaged, read_only=True)) as old:
         try:
-            old.execute(
-                "PRAGMA writable_schema = ON"
-            )  # so that one table's definition cannot hide the others
+            old.execute("PRAGMA writable_schema = ON")  # so that one table's definition cannot hide the rest
             tables = old.tables
         except sqlite3.DatabaseError as error:
             yield f"none of its {_contents(new)} can be read ({error})"
