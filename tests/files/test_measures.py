@@ -56,6 +56,9 @@ def test_a_quarter_sent_four_times_gives_one_hour_on_the_wire_and_from_a_file(tm
         ("cell,ts,DL\n,UTC,Mbit/s", "K1,{ts},{value}", 25),
         ("cell,ts,value,unit", "K1,{ts},{value},kbps", 25),
         ("cell,ts,kpi,value", "K1,{ts},L.Traffic.User.Avg,{value}", 25),
+        ("cell,ts,calls per hour", "K1,{ts},{value}", 25),
+        ("cell,ts,MB/h", "K1,{ts},{value}", 25),
+        ("cell,ts,UL_Kbits_Sec", "K1,{ts},{value}", 25),
         ("ts,K1 (Mbps)", "{ts},{value}", 25),
         ("ts,K1", "{ts},{value} kb/s", 25_000),
     ],
@@ -64,12 +67,37 @@ def test_averages_and_rates_are_not_summed_wherever_the_file_says_what_they_are(
     assert read(tmp_path, series([10, 30, 40, 20], 900, header, row)) == [hour]
 
 
-@pytest.mark.parametrize("header", ["cell,ts,users", "Average of each cell\n\ncell,ts,value"])
+@pytest.mark.parametrize("header", ["cell,ts,users", "cell,ts,load", "Average of each cell\n\ncell,ts,value"])
 def test_parts_that_may_be_amounts_or_levels_need_the_flag_and_hours_do_not(header, tmp_path):
     with pytest.raises(InputError, match="--rollup"):
         read(tmp_path, series([10, 30, 40, 20], 900, header))
     assert read(tmp_path, series([10, 30, 40, 20], 900, header), rollup="mean") == [25]
     assert read(tmp_path, series([10, 30, 40, 20], HOUR + 2, header)) == [10, 30, 40, 20]
+
+
+def test_a_column_of_units_speaks_for_the_counter_that_is_read_and_may_not_change(tmp_path):
+    header, row = "cell,ts,kpi,value,unit", "K1,{ts},dl,{value},Mbps\nK1,{ts},ul,{value},MB"
+    content = series([10, 30, 40, 20], 900, header, row)
+    assert (read(tmp_path, content, value="dl"), read(tmp_path, content, value="ul")) == ([25], [100])
+    with pytest.raises(InputError, match="both 'MB' and 'GB'"):
+        read(tmp_path, content.replace("40,MB", "1.2,GB"), value="ul")
+
+
+PROMETHEUS = {"metric": {"cell": "K1"}, "values": [[T + 900 * n, "10"] for n in range(4)]}
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        (series([10] * 4, 900, "ts,A (Mbps),B (MB)", "{ts},{value},{value}"), "*"),
+        (json.dumps({"status": "success", "data": {"resultType": "matrix", "result": [PROMETHEUS]}}), None),
+    ],
+    ids=["columns of both kinds", "a query's samples"],
+)
+def test_parts_are_not_summed_where_some_may_be_rates(content, value, tmp_path):
+    with pytest.raises(InputError, match="--rollup"):
+        read(tmp_path, content, value=value)
+    assert set(read(tmp_path, content, value=value, rollup="mean")) == {10}
 
 
 AMOUNTS = np.random.default_rng(0).integers(100, 400, 4 * 30)
@@ -100,8 +128,9 @@ def test_a_running_total_is_differenced(name, totals, header, tmp_path, caplog):
         ("total", [10, 20, 35, 50, 70]),
         ("bytes", 250 * np.arange(9)),
         ("value", AMOUNTS[:96].reshape(4, 24).cumsum(1).ravel()),
+        ("value", AMOUNTS.reshape(20, 6).cumsum(1).ravel()),
     ],
-    ids=["short", "young", "reset each day"],
+    ids=["short", "young", "reset each day", "reset often"],
 )
 def test_values_that_may_be_a_running_total_need_the_flag(name, values, tmp_path):
     content = series(values, HOUR, f"cell,ts,{name}")
@@ -109,6 +138,15 @@ def test_values_that_may_be_a_running_total_need_the_flag(name, values, tmp_path
         read(tmp_path, content)
     assert read(tmp_path, content, rollup="counter")[:4] == np.diff(values)[:4].tolist()
     assert read(tmp_path, content, rollup="sum") == list(values)
+
+
+@pytest.mark.parametrize("totals", ["A", "AB"])
+def test_running_totals_among_other_cells_are_refused(totals, tmp_path):
+    rows = (
+        series(AMOUNTS.cumsum() if x in totals else AMOUNTS, HOUR, "", x + ",{ts},{value}") for x in "ABC"
+    )
+    with pytest.raises(InputError, match="some cells"):
+        read(tmp_path, "cell,ts,value" + "".join(rows))
 
 
 def test_traffic_is_no_running_total_even_if_a_flag_says_so(tmp_path):

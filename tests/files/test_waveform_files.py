@@ -154,6 +154,17 @@ def test_a_capture_ends_before_lost_samples_and_says_so(header, row, tmp_path, c
     assert "no sample: 2 " in caplog.text and f"row {len(RISE) + 1 + bool(header)}" in caplog.text
 
 
+def test_a_column_that_numbers_captures_is_no_probe_and_may_not_change(tmp_path):
+    content = export("Time,Segment,CH1", "{t:g},1,{v}")
+    np.testing.assert_array_equal(read_waveforms(saved(tmp_path, content))[0].samples, RISE)
+    with pytest.raises(InputError, match="several captures"):
+        read_waveforms(saved(tmp_path, content.replace(",1,0.9", ",2,0.9")))
+
+
+def test_a_ramp_that_is_named_as_a_signal_is_not_the_time(tmp_path):
+    assert read_waveforms(saved(tmp_path, export("Vin,Vout", "{t:g},{v}")))[0].probes == ("Vin", "Vout")
+
+
 @pytest.mark.parametrize("name", ["3.3V_rail", "1.8V out", "3V3", "Vout"])
 def test_a_channel_may_be_named_after_its_voltage(name, tmp_path):
     np.testing.assert_array_equal(read_waveforms(saved(tmp_path, export(name, "{v}")), name)[0].samples, RISE)

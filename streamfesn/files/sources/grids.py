@@ -28,6 +28,7 @@ class Grid(NamedTuple):
     sheet: str | None = None
     named: bool = False  # the first row is known to hold the names
     tags: Collection[str] = ()  # the columns that are Telegraf's tags
+    titles: Sequence[str] = ()  # what its kind of file says of all its values
 
 
 def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:

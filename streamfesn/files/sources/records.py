@@ -38,7 +38,8 @@ def json_grid(source: Source, encoding: str | None) -> Grid:
         except (msgspec.DecodeError, RecursionError, pl.exceptions.PolarsError) as error:
             raise InputError(f"this is not JSON with an object for each reading: {error}") from None
 
-    return frames_grid("json", frames)._replace(tags=tags)
+    is_prometheus = '"resultType"' in next(source.text(encoding, 1 << 16))  # which samples, and never adds up
+    return frames_grid("json", frames)._replace(tags=tags, titles=["rate"] * is_prometheus)
 
 
 def _json_lines(source: Source, encoding: str | None) -> Iterator[bytes]:

@@ -35,7 +35,7 @@ class Body(Struct):
     sheet: str | None
     layout: TrafficLayout
     measure: Measure
-    cells: list[tuple[str, str]]  # site (or "") and name, by the numbers in `raw.cell`
+    cells: dict[int, tuple[str, str]]  # site (or "") and name, by the numbers in `raw.cell`
     raw: Raw
     capacities: list[tuple[int, tuple[str, str], float]]  # the newest time for which a cell states each
     skips: Skips
@@ -74,32 +74,34 @@ def read_body(
     fix = "put quotes around numbers that contain a comma"
     leave_out(scan.split, "more fields than the header", fix, _SPLIT_SHARE)
 
+    used = list(range(max(len(scan.cells), 1)))
     if not keep.all():
         scan.keep(keep)
+        used = np.flatnonzero(np.bincount(scan.cell)).tolist()
     unit = _settle_values(scan, grid, layout, options, habits, skips)
-    width = len(layout.values)
-    if layout.wide and layout.spare:
-        skips.add("Columns not read as cells", len(layout.spare), f"column {layout.names[layout.spare[0]]!r}")
+    units = _stated_units(scan, layout, used, cells)
+    headed = [f"{counter} {heading} {own}".strip() for heading in layout.headings for own in units]
+    measure = measure_of(headed, unit, [*layout.titles, grid.sheet or "", *grid.titles])
 
-    cell = np.tile(np.arange(width, dtype=np.int32), len(scan.lines)) if layout.wide else scan.cell
-    usable = stamps.select(pl.when(pl.col("fault").is_null()).then(pl.col(*STAMP)))
-    table = usable.cast(pl.Int64).fill_null(0).to_numpy(structured=True)
-    raw = Raw(cell, scan.stamp.repeat(width) if width > 1 else scan.stamp, scan.numbers.values.ravel(), table)
-    if options.stream_value and not (
-        layout.wanted or layout.wide or layout.headings[0].casefold() == "value"
-    ):
-        skips.add(
-            f"Values read in place of the stream's {options.stream_value!r}", len(cell), layout.headings[0]
-        )
-    headed = [f"{counter} {heading}".strip() for heading in layout.headings]
-    measure = measure_of(headed, unit, [*layout.titles, grid.sheet or ""])
-    stated = (
-        []
-        if layout.capacity is None
-        else _capacities(scan, grid, layout.capacity, options, habits, raw.each("ts"))
+    usable = (
+        stamps.select(pl.when(pl.col("fault").is_null()).then(pl.col(*STAMP))).cast(pl.Int64).fill_null(0)
     )
+    raw = Raw(scan.cell, scan.stamp, scan.numbers.values.ravel(), usable.to_numpy(structured=True))
+    named = {n: cells[n] for n in used}
+    if layout.wide:
+        named = {
+            k: ("", fields.unguarded(layout.names[n] or str(n + 1))) for k, n in enumerate(layout.values)
+        }
+        raw.cell = np.tile(np.arange(len(named), dtype=np.int32), len(scan.stamp))
+        raw.stamp = scan.stamp.repeat(len(named))
+        for n in layout.spare:
+            skips.add("Columns not read as cells", 1, f"column {layout.names[n]!r}")
+    elif options.stream_value and not (layout.wanted or layout.headings[0].casefold() == "value"):
+        reason = f"Values read in place of the stream's {options.stream_value!r}"
+        skips.add(reason, len(raw.cell), layout.headings[0])
+    stated = [] if layout.capacity is None else _capacities(scan, grid, layout.capacity, options, habits, raw)
     capacities = [(ts, cells[n], capacity) for ts, n, capacity in stated]
-    return Body(name, grid.kind, grid.separator, grid.sheet, layout, measure, cells, raw, capacities, skips)
+    return Body(name, grid.kind, grid.separator, grid.sheet, layout, measure, named, raw, capacities, skips)
 
 
 def _read_stamps(scan: Scan, layout: TrafficLayout, options: FileOptions, habits: Habits) -> pl.DataFrame:
@@ -156,15 +158,13 @@ def _read_cells(
     def names(column: int) -> list[str]:
         return [fields.unguarded(fields.tidy(text)) for text in scan.cells[str(column)]]
 
-    count, titles = max(len(scan.cells), 1), [layout.names[n] or str(n + 1) for n in layout.values]
-    if re.search(r"\D\d|\d\d", titles[0]) and not (layout.wanted or headings.measure_words(titles[0])):
-        series = titles[0]  # one column a cell, and only one cell
+    count, title = max(len(scan.cells), 1), layout.names[layout.values[0]] or str(layout.values[0] + 1)
+    if re.search(r"\D\d|\d\d", title) and not (layout.wanted or headings.measure_words(title)):
+        series = title  # one column a cell, and only one cell
     parts = list(zip(*map(names, layout.cell), strict=True)) or [(series,)] * count
     sites = [""] * count if layout.site is None else names(layout.site)
     cells = [(site, "/".join(part)) for site, part in zip(sites, parts, strict=True)]
     faults = [_fault_of(part) if layout.cell else None for part in parts]
-    if layout.wide:
-        cells = [("", fields.unguarded(title)) for title in titles]
     if layout.counter is None:
         return cells, faults, ""
     counters = names(layout.counter)
@@ -175,6 +175,20 @@ def _read_cells(
     elif len(choices) > 1:
         raise InputError(f"it holds several counters; give --value, one of {fields.listed(choices)}")
     return cells, faults, "".join(choices)
+
+
+def _stated_units(
+    scan: Scan, layout: TrafficLayout, used: list[int], cells: list[tuple[str, str]]
+) -> list[str]:
+    """Those in a column of their own. A cell has only one."""
+    units: dict[tuple[str, str], str] = {}
+    texts = (
+        [] if layout.unit is None else scan.cells[str(layout.unit)].gather(used).str.strip_chars().to_list()
+    )
+    for n, unit in zip(used, texts, strict=False):
+        if unit and (first := units.setdefault(cells[n], unit)) != unit:
+            raise InputError(f"{cells[n][1]!r} has values in both {first!r} and {unit!r}; export them in one")
+    return sorted(set(units.values())) or [""]
 
 
 def _fault_of(name: tuple[str, ...]) -> str | None:
@@ -200,13 +214,13 @@ def _settle_values(
 
 
 def _capacities(
-    scan: Scan, grid: Grid, column: int, options: FileOptions, habits: Habits, ts: NDArray[np.int64]
+    scan: Scan, grid: Grid, column: int, options: FileOptions, habits: Habits, raw: Raw
 ) -> list[tuple[int, int, float]]:
     """For each distinct cell and capacity: the newest time that has it, the cell's number, and the value."""
     numbers = parse_numbers(scan.cells.select(str(column)))
     settle_mark(numbers, grid, options.decimal, habits.mark, lambda _: "the column of capacities")
     newest = np.zeros(len(scan.cells), np.int64)
-    np.maximum.at(newest, scan.cell, ts)
+    np.maximum.at(newest, raw.cell, raw.each("ts"))
     values = numbers.values[:, 0]
     stated = np.flatnonzero((newest > 0) & (values > 0) & (values <= MAX_VALUE))
     return list(zip(newest[stated].tolist(), stated.tolist(), values[stated].tolist(), strict=True))

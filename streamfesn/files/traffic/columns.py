@@ -22,6 +22,7 @@ class TrafficLayout(Struct):
     cell: list[int] = []
     site: int | None = None  # tells apart cells of one name
     counter: int | None = None  # the column of counters' names, where each row has its own
+    unit: int | None = None  # and of their units
     end: int | None = None  # the period's end, beside its start
     period: int | None = None
     stated_minutes: int | None = None  # the period, as a title gives it
@@ -32,7 +33,7 @@ class TrafficLayout(Struct):
     dividers: list[int] = []  # those of them whose codes tell apart rows of one cell and time
     capacity: int | None = None
     wanted: str | None = None  # the column or counter of values, if one was asked for
-    headings: list[str] = []  # of each column of values: its name and its unit, wherever they stand
+    headings: list[str] = []  # of each column of values: its name, and the unit below it
     titles: list[str] = []  # the text above the header
     mark: str | None = None  # the decimal mark that the unused columns show
 

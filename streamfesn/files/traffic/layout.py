@@ -53,7 +53,10 @@ def find_layout(grid: Grid, options: FileOptions) -> TrafficLayout:
     columns.take(layout.values)
     if not layout.wide:
         layout.capacity = next(iter(columns.take(columns.named(headings.CAPACITY)[:1])), None)
-    _find_headings(columns, layout, grid.head, header)
+    layout.unit = next((n for n in columns.named(headings.UNIT) if not columns.numeric(n)), None)
+    above = grid.head[header:body] if header is not None else [names]
+    layout.headings = [" ".join(row[n] for row in above).strip() for n in layout.values]
+    layout.titles = [" ".join(row) for row in grid.head[: header or 0] if any(row)]
     if not grid.named:
         layout.carried = _merged_columns(columns.rows, layout)
     layout.spare += [n for n in columns.free if columns.filled[n] and not headings.REMARK(names[n])]
@@ -74,23 +77,6 @@ def _as_the_stream_names(options: FileOptions, names: list[str]) -> FileOptions:
 
 def _counter_of(field: str | None, counters: Collection[str]) -> str | None:
     return field if field is None or field in counters else field.rpartition(".")[2]
-
-
-def _find_headings(
-    columns: Columns, layout: TrafficLayout, head: list[list[str]], header: int | None
-) -> None:
-    """A unit may stand below a name, or in a column of its own where the table has only one counter."""
-    below = [] if header is None else head[header + 1 : layout.body]
-    units = [
-        unit
-        for n in columns.named(headings.UNIT)
-        if len(columns.filled[n]) == 1
-        for unit in columns.filled[n]
-    ]
-    layout.headings = [
-        " ".join([layout.names[n], *(row[n] for row in below), *units]).strip() for n in layout.values
-    ]
-    layout.titles = [" ".join(row) for row in head[: header or 0] if any(row)]
 
 
 def _dividers(columns: Columns, layout: TrafficLayout) -> list[int]:

@@ -21,6 +21,7 @@ from streamfesn.traffic.rollup.measures import (
 _BY_UNIT = dict.fromkeys((Unit.PERCENT, Unit.BYTES_A_SECOND, Unit.BITS_A_SECOND, Unit.A_SECOND), "mean")
 _JUDGED_CELLS, _JUDGED_READINGS = 25, 5000  # of each
 _SUSPECT = 8  # rises, where a cell never falls at all
+_TEETH = 12  # falls, all to near zero and each after several rises, of a total that is often reset
 _MORNING = 18  # rises in a row that real traffic, with its noise, never has
 
 
@@ -34,9 +35,10 @@ class Measure(NamedTuple):
 
 def measure_of(headings: Sequence[str], unit: Unit, titles: Sequence[str]) -> Measure:
     """`headings` has all that heads each column of values. A title can only raise a doubt."""
-    said = {named_rollup(heading) for heading in headings}
-    rollup = _BY_UNIT.get(unit) or (said.pop() if len(said) == 1 else None)
-    if rollup is None and any(named_rollup(title) in ("mean", "max") for title in titles):
+    said = list(map(named_rollup, headings))
+    rollup = _BY_UNIT.get(unit) or (said[0] if len(set(said)) == 1 else None)
+    differ = 2 * said.count(None) < len(said)  # fewer are the names of cells, such as Park Ave
+    if rollup is None and (differ or any(named_rollup(title) in ("mean", "max") for title in titles)):
         rollup = "open"
     return Measure(headings[0], rollup, all(map(sounds_running, headings)))
 
@@ -58,11 +60,11 @@ def chosen_rollup(measures: Sequence[Measure], given: str | None, raw: Raw, cell
         if 2 * votes.count("never") > len(votes):
             raise InputError("the values fall too often to be running totals; give --rollup sum, mean or max")
         return given
-    if 2 * votes.count("yes") > len(votes):
+    if 2 * votes.count("yes") > len(votes) and "never" not in votes:
         return "counter"
-    if 2 * (votes.count("yes") + votes.count("maybe")) > len(votes):
+    if "yes" in votes or 2 * votes.count("maybe") > len(votes):
         raise InputError(
-            f"the values of {measures[0].name!r} only rise; "
+            f"the values of {measures[0].name!r} only rise, at least for some cells or between resets; "
             "give --rollup counter if they are running totals, else --rollup sum or mean"
         )
     return "open" if named == "open" else "auto"
@@ -74,13 +76,16 @@ def _is_total(
     """Whether one cell's readings are a running total. None if they are too few to say."""
     steps, hours = np.diff(values), np.maximum(np.diff(ts), 1) / 3600
     rising, falling = steps > 0, steps < 0
-    if (rises := rising.sum()) + falling.sum() < 3:
+    rises, falls = rising.sum(), falling.sum()
+    if rises + falls < 3:
         return None
-    restarts = falling & (values[1:] <= 3 * steps.max()) & (values[1:] < values[:-1] / 2)
-    if falling.sum() > rises / 3:
-        return "never" if falling.sum() > 3 else "no"
-    if (falling & ~restarts).sum() > max(rises / 50, sounds_so):
-        return "no"
+    restarts = (falling & (values[1:] <= 3 * steps.max()) & (values[1:] < values[:-1] / 2)).sum()
+    is_sawtooth = restarts >= max(0.9 * falls, _TEETH) and rises > 2.5 * falls
+    is_sawtooth &= len(set(steps[rising])) > rises / 4  # a made-up pattern repeats its steps
+    if falls > rises / 3 and not is_sawtooth:
+        return "never" if falls > 3 else "no"
+    if falls - restarts > max(rises / 50, sounds_so):
+        return "maybe" if is_sawtooth else "no"
     rates = steps[rising] / hours[rising]
     age = np.quantile(values[1:][rising] / rates, 0.75)  # the hours that it would have taken to get so high
     bounds = np.r_[0, np.flatnonzero(falling) + 1, len(ts)]
@@ -92,5 +97,5 @@ def _is_total(
         return "yes"
     if sounds_so:
         return "yes" if long or age >= SLOW_HOURS or rises >= _MORNING else "maybe"
-    suspect = _MORNING * (1 + falling.sum()) if falling.any() else _SUSPECT
-    return "maybe" if slow or (not is_ramp and rises >= suspect) else "no"
+    suspect = _MORNING * (1 + falls) if falls else _SUSPECT
+    return "maybe" if slow or is_sawtooth or (not is_ramp and rises >= suspect) else "no"

@@ -80,7 +80,8 @@ def read_files(paths: Inputs, options: FileOptions = _DEFAULTS) -> TrafficFiles:
         raw.stamps[["minutes", "ends"]] = 0
         raw, _ = in_order(raw, names, skips)
     hours, periods = rolled_up(raw, names, how, options.timezone, skips)
-    hours = structs.replace(_without_unused_names(hours), capacities=capacities)
+    hours = hours if hours.cell is raw.cell else _without_unused_names(hours)
+    hours.capacities = capacities
     shown = Readings(
         names, first.cell, first.each("ts") - first.each("ends") * periods[first.cell], first.value
     )
@@ -104,21 +105,18 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
 
     A name that several sites use is put after its site's.
     """
-    used = {
-        cell
-        for body in bodies
-        for cell in itertools.compress(body.cells, _used(body.raw.cell, len(body.cells)))
-    }
+    used = {cell for body in bodies for cell in body.cells.values()}
     sites = Counter(name for site, name in used if site)
     full = {(site, name): f"{site}/{name}" if site and sites[name] > 1 else name for site, name in used}
     numbers = {name: number for number, name in enumerate(sorted(set(full.values())))}
     stated = sorted((x for body in bodies for x in body.capacities if x[1] in full), key=lambda x: x[0])
     raws, stamps = [body.raw for body in bodies], 0
     for body, raw in zip(bodies, raws, strict=True):
-        renumbered = [numbers[full[cell]] if cell in full else -1 for cell in body.cells]
-        if renumbered != list(range(len(renumbered))):
-            raw.cell = np.array(renumbered, np.int32)[raw.cell]
-        raw.stamp += stamps
+        renumbered = np.arange(max(body.cells, default=0) + 1, dtype=np.int32)
+        renumbered[list(body.cells)] = [numbers[full[cell]] for cell in body.cells.values()]
+        if (np.diff(renumbered, prepend=-1) != 1).any():
+            raw.cell = renumbered[raw.cell]
+        raw.stamp = raw.stamp + stamps if stamps else raw.stamp
         stamps += len(raw.stamps)
         body.size, body.raw = len(raw.cell), raw.some(np.arange(0))
     columns = zip(*map(structs.astuple, raws), strict=True)
@@ -126,15 +124,7 @@ def _joined(bodies: Sequence[Body]) -> tuple[list[str], Raw, dict[str, float]]:
     return list(numbers), joined, {full[cell]: capacity for _, cell, capacity in stated}
 
 
-def _used(cell: NDArray[np.int32], count: int) -> NDArray[np.bool_]:
-    used = np.zeros(count, np.bool_)
-    used[cell] = True
-    return used
-
-
 def _without_unused_names(hours: Readings) -> Readings:
-    used = _used(hours.cell, len(hours.names))
-    if used.all():
-        return hours
+    used = np.bincount(hours.cell, minlength=len(hours.names)) > 0
     numbers = np.cumsum(used, dtype=np.int32) - 1
     return Readings(list(itertools.compress(hours.names, used)), numbers[hours.cell], hours.ts, hours.value)

@@ -53,8 +53,10 @@ def _frame(raw: Raw) -> pl.DataFrame:
 
 def added_up(body: Body) -> None:
     """Make one reading of a table's rows for each cell and time."""
-    numbers = {cell: n for n, cell in reversed(list(enumerate(body.cells)))}
-    frame = _frame(body.raw).with_columns(cell=pl.Series(map(numbers.get, body.cells))[body.raw.cell])
+    numbers = {cell: n for n, cell in body.cells.items()}
+    frame = _frame(body.raw).with_columns(
+        pl.col("cell").replace({n: numbers[cell] for n, cell in body.cells.items()})
+    )
     twice, value = int((frame["fold"] != 0).sum()), pl.col("value").fill_nan(None)
     body.skips.add("Rows not added up, as the clocks repeated their time", twice, body.name)
     sums = (

@@ -59,14 +59,16 @@ class _Distinct:
 
 
 def scan_body(grid: Grid, layout: TrafficLayout) -> Scan:
-    keys = [n for n in (*layout.cell, layout.site, layout.counter, layout.capacity) if n is not None]
+    keys = [
+        n for n in (*layout.cell, layout.site, layout.counter, layout.unit, layout.capacity) if n is not None
+    ]
     times = [n for n in (*layout.time, layout.end, layout.period) if n is not None]
     cells, stamps, wanted = _Distinct(keys), _Distinct(times), {*keys, *times, *layout.values}
     width = max(*wanted, *(n for n, name in enumerate(layout.names) if name)) + 1
     spill = [layout.values[-1] + 1, width] if grid.separator == "," and not grid.named else []
     batches = read_ahead(grid.batches(layout.body, sorted({*wanted, *spill})))
     if layout.carried:
-        own = {*keys, *layout.time} - {layout.capacity, *layout.carried}
+        own = {*keys, *layout.time} - {layout.unit, layout.capacity, *layout.carried}
         batches = _filled_down(batches, layout.carried, [str(n) for n in own])
     dtypes = "u4", "i4", "i4", "?", "f8", "u1", "u1"
     columns = [bytearray() for _ in dtypes]  # they grow in place: parts would take twice the memory to join

@@ -20,6 +20,7 @@ from streamfesn.files.waveforms.samples import (
 from streamfesn.files.waveforms.scope_header import (
     AXIS,
     INDEX,
+    SEGMENT,
     is_channel,
     names_and_units,
     pick_channels,
@@ -71,7 +72,10 @@ def read_export(grid: Grid, channel: str | None, rate_hz: float | None, skips: S
     ]
     if not axes and not is_channel(names[0]):
         axes = _unnamed_axes(block.values, step, rate_hz, channel)
-    signals = [k for k in range(len(columns)) if k not in axes]
+    for k in (segments := SEGMENT.among(names)):
+        if np.nanmax(block.values[:, k]) > np.nanmin(block.values[:, k]):
+            raise InputError(f"the column {names[k]!r} numbers several captures; save one capture to a file")
+    signals = [k for k in range(len(columns)) if k not in axes and k not in segments]
     if not signals:
         raise InputError("it has times and no channel")
     channels = [names[k] for k in signals]

@@ -12,6 +12,7 @@ AXIS = Heading(
     r"|in[munμ]?s|seconds?|source"
 )
 INDEX = Heading(r"index|sequence|samples?|points?|n[or]?|i|freq(uency)?")  # they place a sample, not in time
+SEGMENT = Heading(r"(seg(ment)?|frame|record|acq(uisition)?|capture|sweep|run|shot)(no|num|number|id|index)?")
 _STEP = Heading(
     r"(sampl(e|ing)|x|t|time)?(interval|inc(rement)?|period|step)|(signal|h)?resolution|dt|deltat"
 )
@@ -19,7 +20,7 @@ _RATE = Heading(r"sampl(e|ing)(rate|frequency)|ratehz")
 _START = Heading(r"start|t0|xstart|xorigin|xzero")
 _CHANNEL = re.compile(
     r"(?i)(c|ch|chan|channel|kanal|ai|math|probe)[\s_]?\d{1,2}(?!\d).{0,8}"
-    r"|(channel|kanal) [a-h]|math|[vi]\(\w.*\)"
+    r"|(channel|kanal) [a-h]|math|[vi]\(\w.*\)|[vui]_?(in|out)(\W.*|\d)?"
 )
 _QUANTITY = re.compile(r"(?:\w+:)?\s*([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([pnuµμmkMG]?)[A-Za-z/]*")
 _SPELT_PREFIXES = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}

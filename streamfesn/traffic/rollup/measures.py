@@ -9,23 +9,25 @@ SLOW_HOURS = 1000  # each at a pace that would have taken this many hours to rea
 LONG_RISE_HOURS = 25  # or no fall in more than a day
 RAMP_STEP = 10  # even steps up to this size are someone's trial, as in 1, 2, 3, and no count of traffic
 
+_PER = r"s|sec|second|min|minute|h|hr|hour|user|ue"
 _PER_TIME = (
-    r"[kmgt]?i?(bps|(b|bits?|bytes?) ?/ ?s(ec)?)|[km]?pps|per (s|sec|second)|/ ?s|(bit|data)?rate|ratio"
-    r"|percent(age)?|pct|erl(angs?)?|dbm?"
+    rf"[kmgt]?i?(bps|(b|bits?|bytes?) sec)|[km]?pps|per ({_PER})|[a-z]* ?/ ?({_PER})|(bit|data)?rate|ratio"
+    r"|percent(age)?|pct|erl(angs?)?|dbm?|taux|ta[sx]a"
 )
 _SIZE = r"vol(ume|umen)?|payload|[kmgt]i?(b|bits?|bytes?)|bytes?|bits?|octets?|packets?|pkts?|time|sum"
 _RATE = (
     r"thr(ough)?p(ut)?|thp|tput|thruput|speed|bandwidth|d[eé]bit|durchsatz|util\w*|auslastung|occupancy"
     r"|availability|rsrp|rsrq|rssi|sinr|cqi|bler|latency|delay|prb (usage|load)"
+    r"|efficiency|rtwp|interference|noise|temperature|jitter|rtt|mos|cssr|hosr|gauge"
     r"|(connected|active|concurrent|online) (users?|ues?|subscribers?|clients?|sessions?|connections?)"
 )
 _COUNT = r"traffic|att(empts?)?|succ(ess(es)?)?|fail(ures?)?|drops?|req(uests?)?|estab|calls?|seconds|minutes"
-_LEVEL = r"users?|ues?|subscribers?|clients?|prbs?|usuarios|nutzer"
+_LEVEL = r"users?|ues?|subscribers?|clients?|prbs?|usuarios|nutzer|sessions?|connections?|level|load|power"
 # The first that fits. Each has whole words, and then signs that may stand anywhere.
 _MEANINGS: tuple[tuple[Literal["sum", "mean", "max", "open"], str, str], ...] = (
     ("max", r"max(imum|imo)?|peak", "最大|峰值"),
     ("mean", r"avg|ave|average|mean|median|moyenn?e?|promedio|mittel(wert)?", "平均"),
-    ("mean", _PER_TIME, "[%％率]|话务量|bps"),
+    ("mean", _PER_TIME, "[%％率]|话务量|bps|бит/с"),
     ("sum", _SIZE, "流量"),
     ("mean", _RATE, "吞吐"),
     ("sum", _COUNT, "次数"),
