@@ -62,6 +62,7 @@ def is_number(field: str) -> bool:
     """A short number and one letter, such as 4G or 12A, is more likely a name."""
     if _NUMBER.fullmatch(field):
         return not has_date(field)
+    field = unicodedata.normalize("NFKC", field)
     return spelling_of(field).form < Form.MISSING and not re.fullmatch(r"\d+[A-Za-z]|.*Hz", field)
 
 

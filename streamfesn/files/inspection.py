@@ -9,8 +9,8 @@ import numpy as np
 
 from streamfesn.files.options import FileOptions
 from streamfesn.files.skips import Skips
-from streamfesn.files.traffic.body import Body
 from streamfesn.files.traffic.reader import read_files
+from streamfesn.files.traffic.table import TrafficTable
 from streamfesn.files.waveforms.reader import waveform_files
 from streamfesn.files.waveforms.scope import ScopeExport
 from streamfesn.wire.encode import iso
@@ -24,16 +24,16 @@ def describe_traffic(paths: Sequence[Path], options: FileOptions) -> dict[str, A
     hours, periods = found.hours, Counter(found.periods.tolist())
     return {
         "holds": "traffic",
-        "files": len(found.tables),
-        **_describe_table(found.tables[0]),
+        "files": len(found.bodies),
+        **_describe_table(found.bodies[0].table),
         "timezone": options.timezone,
-        "stamp": found.tables[0].layout.stamp,
+        "stamp": found.bodies[0].table.layout.stamp,
         "period_s": periods.most_common(1)[0][0],
         **({"cells_by_period_s": dict(periods.most_common(_LISTED))} if len(periods) > 1 else {}),
         "rollup": found.rollup,
         "cells": len(found.first.names),
         "cell_names": found.first.names[:_LISTED],
-        "readings": sum(table.size for table in found.tables),
+        "readings": sum(body.size for body in found.bodies),
         "missing_values": found.missing,
         "hours": len(hours),
         "span": {"first": iso(int(hours.ts[0])), "last": iso(int(hours.ts[-1]))} if len(hours) else None,
@@ -44,7 +44,7 @@ def describe_traffic(paths: Sequence[Path], options: FileOptions) -> dict[str, A
     }
 
 
-def _describe_table(table: Body) -> dict[str, Any]:
+def _describe_table(table: TrafficTable) -> dict[str, Any]:
     layout = table.layout
 
     def names(*columns: int | None) -> list[str]:
@@ -61,9 +61,9 @@ def _describe_table(table: Body) -> dict[str, Any]:
         "unused": names(*layout.spare[: 4 * _LISTED]),
     }
     found = {
-        "format": table.kind,
-        "separator": table.separator,
-        "sheet": table.sheet,
+        "format": table.grid.kind,
+        "separator": table.grid.separator,
+        "sheet": table.grid.sheet,
         "layout": "wide" if layout.wide else "long" if layout.cell else "single series",
         "columns": {role: names for role, names in columns.items() if names},
     }

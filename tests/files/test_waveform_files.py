@@ -161,6 +161,12 @@ def test_a_column_that_numbers_captures_is_no_probe_and_may_not_change(tmp_path)
         read_waveforms(saved(tmp_path, content.replace(",1,0.9", ",2,0.9")))
 
 
+@pytest.mark.parametrize(("first", "sample"), [("", np.nan), ("０．５", 0.5)])
+def test_an_odd_first_sample_makes_no_header(first, sample, tmp_path):
+    (waveform,) = read_waveforms(saved(tmp_path, f"{first},0.25\n" + export("", "0.5,{v}")), "1,2")
+    np.testing.assert_array_equal(waveform.by_probe[:, 0], [sample, 0.25])
+
+
 def test_a_ramp_that_is_named_as_a_signal_is_not_the_time(tmp_path):
     assert read_waveforms(saved(tmp_path, export("Vin,Vout", "{t:g},{v}")))[0].probes == ("Vin", "Vout")
 

@@ -30,6 +30,10 @@ class Grid(NamedTuple):
     tags: Collection[str] = ()  # the columns that are Telegraf's tags
     titles: Sequence[str] = ()  # what its kind of file says of all its values
 
+    def without_content(self) -> "Grid":
+        """So that a file that has been read is no longer held in memory."""
+        return self._replace(head=[], batches=lambda skip, columns: iter(()))
+
 
 def head_of(rows: Iterator[Sequence[Any]]) -> list[list[str]]:
     head: list[list[str]] = []

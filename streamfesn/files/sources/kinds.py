@@ -38,9 +38,9 @@ def kind_of(source: Source, encoding: str | None) -> Kind:
     return "xml" if re.match(r"<([?!]|\S*(meas|mdc|OMeS|html))", text) else "text"
 
 
-def grids(source: Source, kind: Kind, encoding: str | None) -> list[Grid]:
+def grids(source: Source, encoding: str | None) -> list[Grid]:
     """The file's one grid, or a workbook's sheets."""
-    match kind:
+    match kind_of(source, encoding):
         case "text":
             return [text_grid(source, encoding)]
         case "json":

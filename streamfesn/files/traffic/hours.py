@@ -46,8 +46,7 @@ def rolled_up(
             parts += _roll(readings, settings, periods, skips)
     hours = parts[0]
     if len(parts) > 1:
-        columns = zip(*((part.cell, part.ts, part.value) for part in parts), strict=True)
-        cell, ts, value = map(np.concatenate, columns)
+        cell, ts, value = map(np.concatenate, zip(*((x.cell, x.ts, x.value) for x in parts), strict=True))
         hours = Readings(names, cell, ts, value)
     if np.isnan(hours.value).any():
         hours = _some(hours, ~np.isnan(hours.value))
@@ -74,26 +73,21 @@ def _roll(
     for is_polled in np.unique(polled[counts > 0]):
         own = _some(readings, polled[readings.cell] == is_polled) if polled.any() else readings
         rollup, cells = Rollup(*settings), np.flatnonzero((polled == is_polled) & (counts > 0))
-        hours = rollup.add_all(
-            own.cell, own.ts, own.value, bool(is_polled)
-        )  # at once, so none is erased later
-        rolled, incomplete = (
-            Readings(own.names, hours.rows.astype(np.int32), hours.ts, hours.value),
-            hours.abandoned,
-        )
+        hours = rollup.add_all(own.cell, own.ts, own.value, bool(is_polled))  # so none is erased later
+        rolled = Readings(own.names, hours.rows.astype(np.int32), hours.ts, hours.value)
         if is_polled or settings[1] == "counter":
             periods[cells] = (spacing[1] - spacing[0])[cells] // np.maximum(counts[cells] - 1, 1)
         else:
             periods[cells] = 60 * (settings[0] or rollup.periods()[cells])
         if settings[0] is None and np.median(periods[cells]) < _HOUR:
             whole = (counts[rolled.cell] >= _FEW_READINGS) | (periods[rolled.cell] < _HOUR)
-            rolled, incomplete = _some(rolled, whole), incomplete + int((~whole).sum())
+            rolled = _some(rolled, whole)
         for fate, choice in _CHOICES.items():
             if np.count_nonzero(hours.fate == fate) > _FEW_OF_ALL * len(readings):
                 raise InputError(choice)
         if (astray := hours.fate >= Fate.OFF_GRID).any():
             first = f"{own.names[own.cell[astray.argmax()]]!r} at {iso(int(own.ts[astray.argmax()]))}"
             skips.add("Readings skipped as out of step with their cell's period", astray.sum(), first)
-        skips.add("Incomplete hours left out", incomplete, "")
+        skips.add("Incomplete hours left out", hours.abandoned + len(hours.ts) - len(rolled), "")
         parts.append(rolled)
     return parts

@@ -32,7 +32,7 @@ class TrafficFiles(Struct):
     """The hours in some files, and how they came about."""
 
     hours: Readings
-    tables: list[Body]
+    bodies: list[Body]
     first: Readings  # the first few readings, before any roll-up
     periods: NDArray[np.int64]  # seconds, of the cells as read
     missing: int  # readings with no usable value
@@ -45,10 +45,10 @@ def read_traffic(paths: Inputs, options: FileOptions = _DEFAULTS) -> Readings:
     files = read_files(paths, options)
     files.skips.report()
     if not len(files.hours):
-        if files.missing == sum(table.size for table in files.tables):
-            raise InputError(f"there is no value in {_names(files.tables)}; {_INSPECT}")
+        if files.missing == sum(body.size for body in files.bodies):
+            raise InputError(f"there is no value in {_names(files.bodies)}; {_INSPECT}")
         raise InputError(
-            f"there is no whole hour in {_names(files.tables)}; {_INSPECT}. "
+            f"there is no whole hour in {_names(files.bodies)}; {_INSPECT}. "
             "If its readings are samples of a rate or a level, give --rollup mean"
         )
     return files.hours
@@ -60,7 +60,7 @@ def read_files(paths: Inputs, options: FileOptions = _DEFAULTS) -> TrafficFiles:
     for body in bodies:
         if options.repeats == "sum":
             added_up(body)
-        skips.merge(body.skips, body.name)
+        skips.merge(body.table.skips, body.table.name)
     names, raw, capacities = _joined(bodies)
     if not len(raw.cell):
         raise InputError(f"there are no readings in {_names(bodies)}")
@@ -82,16 +82,13 @@ def read_files(paths: Inputs, options: FileOptions = _DEFAULTS) -> TrafficFiles:
     hours, periods = rolled_up(raw, names, how, options.timezone, skips)
     hours = hours if hours.cell is raw.cell else _without_unused_names(hours)
     hours.capacities = capacities
-    shown = Readings(
-        names, first.cell, first.each("ts") - first.each("ends") * periods[first.cell], first.value
-    )
-    return TrafficFiles(
-        hours, bodies, shown, periods, int(missing), "sum" if how in ("auto", "open") else how, skips
-    )
+    starts = first.each("ts") - first.each("ends") * periods[first.cell]
+    shown, how = Readings(names, first.cell, starts, first.value), "sum" if how in ("auto", "open") else how
+    return TrafficFiles(hours, bodies, shown, periods, int(missing), how, skips)
 
 
 def _names(bodies: Sequence[Body]) -> str:
-    return bodies[0].name if len(bodies) == 1 else "these files"
+    return bodies[0].table.name if len(bodies) == 1 else "these files"
 
 
 def _first_distinct(raw: Raw) -> Raw:

@@ -58,7 +58,7 @@ def added_up(body: Body) -> None:
         pl.col("cell").replace({n: numbers[cell] for n, cell in body.cells.items()})
     )
     twice, value = int((frame["fold"] != 0).sum()), pl.col("value").fill_nan(None)
-    body.skips.add("Rows not added up, as the clocks repeated their time", twice, body.name)
+    body.table.skips.add("Rows not added up, as the clocks repeated their time", twice, body.table.name)
     sums = (
         frame.with_row_index()
         .filter(fold=0)
@@ -109,17 +109,19 @@ def refuse_mixed_series(bodies: Sequence[Body], cell: NDArray[np.int32], repeats
     """
     bounds = np.cumsum([0, *(body.size for body in bodies)])
     own, other = (np.searchsorted(bounds, places, side="right") - 1 for places in repeats[:2])
-    by_file = np.array([not (body.layout.cell or body.layout.wide) for body in bodies])
+    by_file = np.array([not (body.table.layout.cell or body.table.layout.wide) for body in bodies])
     for number in np.unique(own[(own == other) | (by_file[own] & by_file[other])]):
-        body, layout = bodies[number], bodies[number].layout
+        body, layout = bodies[number], bodies[number].table.layout
         rivals = (own == number) & (by_file[other] if by_file[number] else other == number)
         readings = np.bincount(cell[bounds[number] : bounds[number + 1]])
         clashes = np.bincount(cell[repeats.earlier[rivals & repeats.corrects]], minlength=len(readings))
         mixed = clashes[clashes >= _CLASH_SHARE * readings].sum() >= 2 and (layout.spare or not layout.cell)
         if mixed or (layout.dividers and (other[rivals] == number).any()):
             rival = bodies[other[rivals][0]]
-            fix = _telling_apart(layout) if rival is body else f"name it apart from {rival.name}"
-            raise InputError(f"{body.name}: {rivals.sum():,} readings have another's cell and time; {fix}")
+            fix = _telling_apart(layout) if rival is body else f"name it apart from {rival.table.name}"
+            raise InputError(
+                f"{body.table.name}: {rivals.sum():,} readings have another's cell and time; {fix}"
+            )
 
 
 def _telling_apart(layout: TrafficLayout) -> str:

@@ -18,7 +18,7 @@ from streamfesn.files.sources.pivots import unpivoted
 from streamfesn.files.traffic.body import Body, read_body
 from streamfesn.files.traffic.counter_xml import Counters
 from streamfesn.files.traffic.layout import find_layout
-from streamfesn.files.traffic.values import Habits
+from streamfesn.files.traffic.table import Habits, TrafficTable
 
 
 def read_tables(paths: Sequence[Path], options: FileOptions) -> list[Body]:
@@ -45,16 +45,16 @@ def read_tables(paths: Sequence[Path], options: FileOptions) -> list[Body]:
         with blaming(name):
             if not found and (options.cell or options.time):
                 raise InputError("counter XML names its own cells and times, so it takes no --cell or --time")
-            found[-1] = [read_body(name, *counters.table(), options, Habits(), "")]
+            found[-1] = [read_body(TrafficTable(name, *counters.table(), options))]
     bodies = [body for number in sorted(found) for body in found[number]]
-    if options.sheet and not any(body.sheet for body in bodies):
-        raise InputError(f"{bodies[0].name}: this is no workbook, so it takes no --sheet")
+    if options.sheet and not any(body.table.grid.sheet for body in bodies):
+        raise InputError(f"{bodies[0].table.name}: this is no workbook, so it takes no --sheet")
     return bodies
 
 
 def read_frame(frame: pl.DataFrame, options: FileOptions) -> Body:
     grid = frames_grid("frame", lambda: iter([frame]))
-    return read_body("the frame", grid, find_layout(grid, options), options, Habits(), "series")
+    return read_body(TrafficTable("the frame", grid, find_layout(grid, options), options))
 
 
 def _sources(paths: Sequence[Path]) -> Iterator[Source]:
@@ -62,14 +62,12 @@ def _sources(paths: Sequence[Path]) -> Iterator[Source]:
 
 
 def _read_file(source: Source, options: FileOptions, habits: Habits) -> list[Body]:
-    sheets = _chosen(
-        list(map(unpivoted, grids(source, kind_of(source, options.encoding), options.encoding))), options
-    )
-    names = [source.name + (f", sheet {grid.sheet}" if len(sheets) > 1 else "") for grid in sheets]
-    return [
-        read_body(name, grid, find_layout(grid, options), options, habits, _series_name(source))
-        for name, grid in zip(names, sheets, strict=True)
-    ]
+    sheets, bodies = _chosen(list(map(unpivoted, grids(source, options.encoding))), options), []
+    for grid in sheets:
+        name = source.name + (f", sheet {grid.sheet}" if len(sheets) > 1 else "")
+        table = TrafficTable(name, grid, find_layout(grid, options), options, habits, _series_name(source))
+        bodies.append(read_body(table))
+    return bodies
 
 
 def _series_name(source: Source) -> str:

@@ -1,41 +1,42 @@
 """Settles a traffic table's numbers: their decimal mark, their unit, and which of them are no traffic."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.files.fields import Ambiguous
 from streamfesn.files.numbers import Form, Unit, shown_mark
-from streamfesn.files.options import FileOptions
-from streamfesn.files.skips import Skips
-from streamfesn.files.sources.grids import Grid
 from streamfesn.files.sources.number_columns import Numbers
+from streamfesn.files.traffic.table import TrafficTable
 from streamfesn.wire.limits import MAX_VALUE
 
 Where = Callable[[NDArray[np.bool_]], str]  # names the first of some fields
 
 
-class Habits(Struct):
-    """How the files of one history write dates and numbers, as far as any has shown."""
+def settle_values(table: TrafficTable, numbers: Numbers, lines: NDArray[np.uint32]) -> Unit:
+    """In place. Returns the unit that they carry."""
 
-    order: str | None = None
-    mark: str | None = None
+    def where(flags: NDArray[np.bool_]) -> str:
+        row, column = np.unravel_index(flags.argmax(), flags.shape)
+        return f"row {lines[row]}, column {table.layout.names[table.layout.values[column]]!r}"
+
+    shown = settle_mark(table, numbers, where)
+    if shown in ("point", "comma") and table.options.decimal in (None, shown) and table.grid.kind == "text":
+        table.habits.mark = shown
+    _drop_impossible(table, numbers, where)
+    return _common_unit(numbers, where)
 
 
-def settle_mark(
-    numbers: Numbers, grid: Grid, given: str | None, known: str | None, where: Where
-) -> str | None:
+def settle_mark(table: TrafficTable, numbers: Numbers, where: Where) -> str | None:
     """Apply the decimal mark that is given, else shown, else known from elsewhere. Returns the one shown."""
     forms = numbers.shown_forms()
     shown = shown_mark(forms)
-    mark = given or shown or (None if grid.kind in ("text", "workbook") else "point")
     if not forms & {Form.POINT_OR_GROUP, Form.COMMA_OR_GROUP}:
         return shown
-    mark = mark or known or _presumed_mark(forms, grid.separator)
+    mark = table.options.decimal or shown or (None if table.grid.kind in ("text", "workbook") else "point")
+    mark = mark or table.layout.mark or table.habits.mark or _presumed_mark(forms, table.grid.separator)
     if mark is None or mark == "both":
         doubtful = (numbers.forms == Form.POINT_OR_GROUP) | (numbers.forms == Form.COMMA_OR_GROUP)
         text = f"{numbers.values[doubtful][0]:.3f}"
@@ -55,7 +56,7 @@ def _presumed_mark(forms: set[Form], separator: str | None) -> str | None:
     return None if separator == ";" or (separator == "\t" and Form.PLAIN in forms) else "point"
 
 
-def common_unit(numbers: Numbers, where: Where) -> Unit:
+def _common_unit(numbers: Numbers, where: Where) -> Unit:
     """The one unit that the numbers carry. One without it must be within a prefix of the others."""
     values, forms, units = numbers
     if not units.any():
@@ -73,11 +74,11 @@ def common_unit(numbers: Numbers, where: Where) -> Unit:
     return Unit(carried[0])
 
 
-def drop_impossible(numbers: Numbers, grid: Grid, options: FileOptions, skips: Skips, where: Where) -> None:
+def _drop_impossible(table: TrafficTable, numbers: Numbers, where: Where) -> None:
     """Make what is no traffic missing, and report it."""
-    values, forms, _ = numbers
-    unreadable: NDArray[Any] = forms == Form.UNREADABLE.value
-    if options.decimal and grid.kind == "text":
+    (values, forms, _), options = numbers, table.options
+    unreadable = forms == Form.UNREADABLE.value
+    if options.decimal and table.grid.kind == "text":
         unreadable |= forms == (Form.POINT if options.decimal == "comma" else Form.COMMA)
     count = np.count_nonzero(unreadable)
     if count > 2 and 2 * count > np.count_nonzero(unreadable | (forms < Form.MISSING)):
@@ -86,9 +87,12 @@ def drop_impossible(numbers: Numbers, grid: Grid, options: FileOptions, skips: S
         )
     for bad, reason in (
         (unreadable, "not numbers"),
-        (values < options.minimum, f"below {options.minimum:g}" if options.minimum else "negative"),
-        ((values > MAX_VALUE) | (values < -MAX_VALUE), "too large"),
+        (
+            values < max(options.minimum, -MAX_VALUE),
+            f"below {options.minimum:g}" if options.minimum else "negative",
+        ),
+        (values > MAX_VALUE, "too large"),
     ):
         if bad.any():
-            skips.add(f"Values skipped as {reason}", bad.sum(), where(bad))
+            table.skips.add(f"Values skipped as {reason}", bad.sum(), where(bad))
             values[bad] = np.nan

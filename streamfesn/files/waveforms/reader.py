@@ -102,10 +102,9 @@ def holds_waveforms(path: Path, options: FileOptions | None = None, waveform_fla
 
 def _grid(source: Source, encoding: str | None) -> Grid:
     """Of a workbook, the sheet with the most numbers."""
-    kind = kind_of(source, encoding)
-    if kind in ("xml", "line protocol"):
+    sheets = grids(source, encoding)
+    if sheets[0].kind == "line protocol":
         raise InputError("this is no table of waveforms, scope export or wrdata file")
-    sheets = grids(source, kind, encoding)
     if len(sheets) == 1:
         return sheets[0]
     return max(sheets, key=lambda grid: sum(fields.is_number(field) for row in grid.head for field in row))

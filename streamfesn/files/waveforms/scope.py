@@ -164,11 +164,12 @@ def _sample_rows(
 def _is_sample_row(row: list[str], columns: list[int]) -> bool:
     """Above the first number: whether it holds samples that were lost or spoilt, and no names or settings."""
     texts = [row[n] for n in columns]
-    is_lost = [bool(fields.is_gap(x) or re.match(fields.INFINITY, x) or _SPOILT.fullmatch(x)) for x in texts]
+    pairs = [(fields.is_gap(x) or re.match(fields.INFINITY, x) or _SPOILT.fullmatch(x), x) for x in texts]
+    has_fraction = any(re.search(r"\d[.,]\d", x) for x in texts)  # unlike channels that are called 1 and 2
     return (
         sum(map(bool, row)) == sum(map(bool, texts))
-        and any(lost and x and not fields.is_unit(x) for lost, x in zip(is_lost, texts, strict=True))
-        and all(lost or fields.is_number(x) for lost, x in zip(is_lost, texts, strict=True))
+        and any(lost and (x or has_fraction) and not fields.is_unit(x) for lost, x in pairs)
+        and all(lost or fields.is_number(x) for lost, x in pairs)
     )
 
 

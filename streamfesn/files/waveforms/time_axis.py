@@ -12,7 +12,8 @@ _EVEN_RUN = 3  # steps on either side, that tell a gap from a simulator's changi
 
 def rises_like_time(column: Floats) -> bool:
     """A time may stand still for a row, or start again for another capture. A channel does so far more."""
-    steps = np.diff(column[np.isfinite(column)])
+    column = column[np.isfinite(column)]
+    steps = np.diff(column)
     if not len(steps) or not steps.max() > 0:
         return False
     return bool((steps <= 0).sum() <= max(len(steps) // 20, len(steps) > 7) or even_rate(column, None))

@@ -33,23 +33,12 @@ _CORRECTIONS = 3  # readings seconds apart that may still be corrections, where 
 
 
 @exact_kernel
-def add_readings(
-    jobs: Any,
-    log: Any,
-    cells: Any,
-    stores: Any,
-    rows: Any,
-    ts: Any,
-    values: Any,
-    rising: Any,
-    fate: Any,
-    missed: Any,
-) -> bool:
+def add_readings(jobs: Any, log: Any, cells: Any, stores: Any, columns: Any) -> bool:
     """Returns whether it stopped early, for a longer log or a spare store.
 
     With `stores` None, numba leaves out all but the hourly steps, so an hourly feed never compiles them.
     """
-    job = jobs[0]
+    job, (rows, ts, values, rising, fate, missed) = jobs[0], columns
     for i in range(job.source, len(rows)):
         job.source, job.row, job.missed = i, rows[i], -1
         cell, stamp, result = cells[rows[i]], ts[i], Fate.PART
@@ -74,20 +63,9 @@ def add_readings(
 
 
 @exact_kernel
-def add_totals(
-    jobs: Any,
-    log: Any,
-    cells: Any,
-    stores: Any,
-    rows: Any,
-    ts: Any,
-    values: Any,
-    rising: Any,
-    fate: Any,
-    missed: Any,
-) -> bool:
+def add_totals(jobs: Any, log: Any, cells: Any, stores: Any, columns: Any) -> bool:
     """As `add_readings`, for counters."""
-    job = jobs[0]
+    job, (rows, ts, values, _, fate, missed) = jobs[0], columns
     for i in range(job.source, len(rows)):
         job.source, job.row, job.missed = i, rows[i], -1
         cell, result = cells[rows[i]], Fate.OFF_GRID

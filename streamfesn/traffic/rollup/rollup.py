@@ -204,7 +204,7 @@ class Rollup:
         job["stores"], job["left"] = len(self._stores), -1
         log, counts = np.empty(len(columns[0]) + MOST_EVENTS, EVENT), job["how"] == COUNTER
         while (add_totals if counts else add_readings)(
-            self._job, log, cells, self._stores["store"] if counts or len(self._stores) else None, *columns
+            self._job, log, cells, self._stores["store"] if counts or len(self._stores) else None, columns
         ):
             if job["events"] + MOST_EVENTS > len(log):
                 log = np.concatenate([log, np.empty_like(log)])
