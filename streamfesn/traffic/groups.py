@@ -10,31 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.compiled import Array, kernel
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.calendar import DAY, WEEK
+from streamfesn.traffic.group_sums import SUMS, add_up, any_has, group_hour
 from streamfesn.traffic.history import (
+    EVENT,
     KEPT_HOURS,
-    MARKED,
     NEVER,
     History,
-    hidden_reason,
-    kept_value,
-    standing_value,
 )
 from streamfesn.traffic.plan import Plan
-from streamfesn.traffic.typical import typical_value
-from streamfesn.traffic.windows import Timetable, factor_at, reason_at
+from streamfesn.traffic.windows import Timetable, factor_at, may_cover
 
-_ANNOUNCED = 0.1  # of a group's traffic: if members with more are in a window, the group's hour is too
-_GUESSED = 0.25  # if members with more lack a reading, the hour can show no anomaly
-_SETTLING = 2 * DAY  # nor for this long after the members change: a new cell may only take over traffic
+_SETTLING = 2 * DAY  # without anomalies, after the members change: a new cell may only take over traffic
 _AGES = (0, DAY, WEEK)  # of a new member, at which it shows more of what is typical of it
-_SLICE, _HOUR_COST = 2_000_000, 30  # in members' hours looked up; and the cost of learning one of a group's
+_SLICE, _HOUR_COST = 20_000_000, 500  # in members' hours looked up; and the cost of learning one of a group's
 
 PROGRESS = np.dtype(  # of each row of the fleet
     [
-        ("first", "i8"),  # a cell's first hour; 0 if it has none
+        ("first", "i8"),  # a cell's first hour; 0 until it reports to a stream with groups
         ("stale_from", "i8"),  # the span of a group's hours that are to be made
         ("stale_to", "i8"),  # 0 if there is none
         ("changed", "i8"),  # the hour at which a group's members last changed
@@ -101,12 +96,21 @@ class Groups:
 
     def touch(self, progress: Array, rows: Array, hours: Array) -> None:
         """Note that these cells' hours have come or changed."""
-        _touch(self.roster, progress, self._history.table["book"], rows, hours)
+        _touch(self.roster, progress, *self._history.arrays, rows, hours)
 
     def make(self, progress: Array, timetable: Timetable) -> tuple[Array, bool]:
         """A slice of the groups' HOURs that are due, and whether more are. A value of NaN voids its hour."""
         kept, watermark = self._history.arrays, self._history.hour
-        count, more = _make(self.roster, progress, timetable, *kept, watermark, self._mean, self._hours)
+        count, more = _make(
+            self.roster,
+            progress,
+            timetable,
+            *kept,
+            watermark,
+            self._mean,
+            np.empty(KEPT_HOURS, SUMS),
+            self._hours,
+        )
         return self._hours[:count], more
 
 
@@ -118,11 +122,27 @@ def restate(progress: Array, rows: Array, changed: int | None) -> None:
 
 
 @kernel
-def _touch(roster: Roster, progress: Array, books: Array, rows: Array, hours: Array) -> None:
+def _touch(
+    roster: Roster,
+    progress: Array,
+    rings: Array,
+    origins: Array,
+    books: Array,
+    asides: Array,
+    rows: Array,
+    hours: Array,
+) -> None:
     for i in range(len(rows)):
         row, hour, cell = rows[i], hours[i], progress[rows[i]]
-        is_new, has_aged = cell.first == 0, False
-        cell.first = hour if is_new else min(cell.first, hour)
+        is_new = has_aged = False
+        if cell.first == 0:  # it may have reported before the stream had any group
+            cell.first = hour - KEPT_HOURS + 1
+            while cell.first < hour and not any_has(
+                rows[i : i + 1], 3600 * cell.first, rings, origins, books, asides
+            ):
+                cell.first += 1
+            is_new = hour - cell.first < _SETTLING
+        cell.first = min(cell.first, hour)
         for age in _AGES:
             has_aged |= books[row].previous < cell.first + age <= hour
         for k in range(roster.spans[row, 0], roster.spans[row, 1]):
@@ -146,6 +166,7 @@ def _make(
     asides: Array,
     watermark: int,
     mean: bool,
+    sums: Array,
     hours: Array,
 ) -> tuple[int, bool]:
     count = cost = 0
@@ -166,77 +187,27 @@ def _make(
         if due >= group.stale_from and cost >= _SLICE:
             return count, True
         own = roster.rows[number]
+        kept = rings, origins, books, asides
         for age in range(KEPT_HOURS if group.stale_from == 0 and origins[own] >= 0 else 0):
             ts = origins[own] - 3600 * age  # only former members may have had this hour
-            if _has(own, ts, rings, origins, books, asides) and not _any_has(
-                members, ts, rings, origins, books, asides
-            ):
+            if any_has(roster.rows[number : number + 1], ts, *kept) and not any_has(members, ts, *kept):
                 hours[count].row, hours[count].ts, hours[count].value = own, ts, np.nan
                 count, cost = count + 1, cost + _HOUR_COST
-        first = min(group.stale_from, origins[own] // 3600 + 1)
-        for hour in range(max(first, due - KEPT_HOURS + 1, 1), due + 1):
+        first = max(min(group.stale_from, origins[own] // 3600 + 1), due - KEPT_HOURS + 1, 1)
+        span = sums[: max(due + 1 - first, 0)]
+        add_up(members, timetable, *kept, 3600 * first + newest % 3600, span)
+        for k in range(len(span)):
             made = hours[count]
-            made.row, made.ts = own, 3600 * hour + newest % 3600
-            count += _combine(members, timetable, rings, origins, books, asides, mean, made)
-            made.doubtful |= hour <= group.changed + _SETTLING
-            cost += len(members) + _HOUR_COST
+            made.row, made.ts = own, 3600 * (first + k) + newest % 3600
+            made.value, made.hidden, made.doubtful = group_hour(span[k], mean)
+            made.doubtful |= first + k <= group.changed + _SETTLING
+            count += span[k].known > 0
+            cost += len(members) + _HOUR_COST * (span[k].known > 0)
         if due == group.stale_to:
             group.stale_to = 0
         else:
             group.stale_from = max(group.stale_from, due + 1)
     return count, False
-
-
-@step
-def _has(row: int, ts: int, rings: Array, origins: Array, books: Array, asides: Array) -> bool:
-    return not np.isnan(standing_value(rings[row], books[row], asides, origins[row] // 3600, ts // 3600))
-
-
-@step
-def _any_has(members: Array, ts: int, rings: Array, origins: Array, books: Array, asides: Array) -> bool:
-    heard = False
-    for row in members:
-        heard = heard or (row >= 0 and _has(row, ts, rings, origins, books, asides))
-    return heard
-
-
-@step
-def _combine(
-    members: Array,
-    timetable: Timetable,
-    rings: Array,
-    origins: Array,
-    books: Array,
-    asides: Array,
-    mean: bool,
-    made: Record,
-) -> bool:
-    """Fill in a group's hour. Returns whether any member has a reading for it."""
-    if not _any_has(members, made.ts, rings, origins, books, asides):
-        return False
-    hour, known = made.ts // 3600, 0
-    total = guessed = announced = aside = 0.0
-    for row in members:
-        if row < 0 or origins[row] < 0:
-            continue
-        origin = origins[row] // 3600
-        value = kept_value(rings[row], origin, hour)
-        if np.isnan(value):
-            value = typical_value(rings[row], origin, hour)
-            if np.isnan(value):
-                continue
-            if hidden_reason(books[row], asides, origin, hour):
-                announced += value
-                aside += asides[books[row].aside - 1].values[hour % KEPT_HOURS] - value
-            elif reason_at(timetable, row, made.ts):
-                announced += value
-            else:
-                guessed += value
-        total, known = total + value, known + 1
-    made.hidden = MARKED if announced > _ANNOUNCED * total else 0
-    made.doubtful = guessed > _GUESSED * total
-    made.value = (total + (aside if made.hidden else 0.0)) / (max(known, 1) if mean else 1)
-    return known > 0
 
 
 @kernel
@@ -253,13 +224,22 @@ def scale_for_events(
     """Multiply each hour ahead by its event's factor: for a group, by its members', weighed by `levels`."""
     for i in range(len(fresh)):
         row, number = fresh[i].row, roster.number[fresh[i].row]
-        for h in range(forecasts.shape[2]):
-            ts = fresh[i].ts + 3600 * (h + 1)
+        members = (
+            roster.members[roster.bounds[number] : roster.bounds[number + 1]]
+            if number >= 0
+            else roster.members[:0]
+        )
+        first, last = fresh[i].ts + 3600, fresh[i].ts + 3600 * forecasts.shape[2]
+        due = number < 0 and may_cover(timetable, row, first, last, EVENT)
+        for member in members:
+            due = due or (member >= 0 and may_cover(timetable, member, first, last, EVENT))
+        for h in range(forecasts.shape[2] if due else 0):
+            ts = first + 3600 * h
             if number < 0:
                 factor = factor_at(timetable, row, ts, factors[row])
             else:
                 more = total = 0.0
-                for member in roster.members[roster.bounds[number] : roster.bounds[number + 1]]:
+                for member in members:
                     if member >= 0:
                         more += levels[member] * (factor_at(timetable, member, ts, factors[member]) - 1)
                         total += levels[member]

@@ -115,6 +115,19 @@ def reason_at(timetable: Timetable, row: int, ts: int) -> int:
 
 
 @step
+def may_cover(timetable: Timetable, row: int, first_ts: int, last_ts: int, reasons: int) -> bool:
+    """False if no window with one of these `reasons` touches a cell's hours from one time to another."""
+    for first, stop in ((np.int64(0), timetable.shared), (timetable.spans[row, 0], timetable.spans[row, 1])):
+        for k in range(first, stop):
+            entry = timetable.entries[k]
+            if entry.reason & reasons and (
+                entry.period or first_ts - entry.length < entry.start < last_ts + 3600
+            ):
+                return True
+    return False
+
+
+@step
 def factor_at(timetable: Timetable, row: int, ts: int, own: float) -> float:
     """The largest factor of the events that cover an hour; 1 if none does."""
     factor = 0.0
@@ -136,8 +149,10 @@ def _find_reasons(timetable: Timetable, rows: Array, ts: Array, found: Array) ->
 def covers_history(timetable: Timetable, origins: Array, rows: Array, covered: Array) -> None:
     """Mark the rows of which any kept hour lies in a window."""
     for i in range(len(rows)):
-        for age in range(KEPT_HOURS):
-            if reason_at(timetable, rows[i], origins[rows[i]] - 3600 * age):
+        newest = origins[rows[i]]
+        near = may_cover(timetable, rows[i], newest - 3600 * KEPT_HOURS, newest, OFF | EVENT)
+        for age in range(KEPT_HOURS if near else 0):
+            if reason_at(timetable, rows[i], newest - 3600 * age):
                 covered[i] = True
                 break
 

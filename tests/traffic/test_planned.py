@@ -198,3 +198,12 @@ def test_a_renamed_cell_keeps_its_past_and_its_place_in_a_group(already_reportin
     assert fleet.find("c0") is None
     assert apart(yhat(fleet, "c2"), yhat(fed(renamed, plan), "c2")) < 0.03  # as for history that comes late
     np.testing.assert_allclose(kept(fleet, "site"), traffic.sum(axis=1), rtol=1e-6)
+
+
+def test_cells_that_reported_before_there_was_any_group_are_no_new_members():
+    traffic = simulated_traffic(3, 2 * WEEK + 3 * DAY + 1, events=0)
+    fleet = fed(traffic[: 2 * WEEK])
+    fleet.replan(SITE)
+    fleet.catch_up()
+    made = [part for part in follow(fleet, traffic[2 * WEEK :], 2 * WEEK) if part.source is None]
+    assert [len(part.ts) for part in made] == [1] * (3 * DAY + 1)

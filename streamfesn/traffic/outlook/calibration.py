@@ -36,7 +36,7 @@ _PRIOR_BELOW = np.interp(_EDGES, list(_PRIOR_MISSES), list(_PRIOR_MISSES.values(
 _PRIOR_FAILING = _ALLOWED / (1 + 1.3 * _ALLOWED) * np.array([[0.9], [0.85], [0.8], [0.72], [0.65]])
 _PRIOR_LESSONS, _PRIOR_WINDOWS = 60, 200  # what the two are worth
 _A_DAY = 50  # lessons that one day is worth at most: its cells share their weather and their holidays
-_ENOUGH = 500  # lessons a day: a fleet with twice as many takes them from its cells in turn
+_ENOUGH = 150  # lessons a day: a fleet with twice as many takes them from its cells in turn
 _MEMORY = 1500  # lessons: a month of a large fleet
 
 _LESSONS = np.dtype([("misses", "f8", (2, _BINS)), ("offered", "f8", _TRIED), ("failed", "f8", _TRIED)])
