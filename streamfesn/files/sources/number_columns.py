@@ -46,11 +46,11 @@ def parse_numbers(frame: pl.DataFrame) -> Numbers:
 
 def _bare_forms(texts: pl.Series, values: NDArray[np.float64]) -> NDArray[np.uint8]:
     """Of the numbers that polars reads by itself."""
-    binary = texts.fill_null("").cast(pl.Binary).bin  # bytes are several times as quick as characters
-    forms = binary.contains(b".").to_numpy().astype(np.uint8)
-    if (third := binary.get(-4, null_on_oob=True).eq_missing(ord("."))).any():
-        forms[third.to_numpy() & (np.abs(values) >= 1) & (np.abs(values) < 1000)] = Form.POINT_OR_GROUP
-    return forms
+    binary, sizes = texts.cast(pl.Binary), np.abs(values)  # bytes are several times as quick as characters
+    forms = (sizes != np.floor(sizes)) & (sizes > 1)  # such as 2.5, which has a point
+    forms[~forms] = binary.filter(~forms).bin.contains(b".").fill_null(False).to_numpy()
+    third = binary.bin.get(-4, null_on_oob=True).eq_missing(ord(".")).to_numpy()
+    return np.where(third & (sizes >= 1) & (sizes < 1000), np.uint8(Form.POINT_OR_GROUP), forms)
 
 
 def _parse_dressed(texts: pl.Series) -> tuple[NDArray[np.float64], NDArray[np.uint8], NDArray[np.uint8]]:

@@ -66,21 +66,19 @@ def scan_body(grid: Grid, layout: TrafficLayout) -> Scan:
     cells, stamps, wanted = _Distinct(keys), _Distinct(times), {*keys, *times, *layout.values}
     width = max(*wanted, *(n for n, name in enumerate(layout.names) if name)) + 1
     spill = [layout.values[-1] + 1, width] if grid.separator == "," and not grid.named else []
-    batches = read_ahead(grid.batches(layout.body, sorted({*wanted, *spill})))
+    batches = grid.batches(layout.body, sorted({*wanted, *spill}))
     if layout.carried:
         own = {*keys, *layout.time} - {layout.unit, layout.capacity, *layout.carried}
         batches = _filled_down(batches, layout.carried, [str(n) for n in own])
     dtypes = "u4", "i4", "i4", "?", "f8", "u1", "u1"
     columns = [bytearray() for _ in dtypes]  # they grow in place: parts would take twice the memory to join
-    for batch in batches:
-        if batch[str(times[0])].has_nulls():
-            batch = batch.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+    values = [str(n) for n in layout.values]
+    for batch, numbers in read_ahead((batch, parse_numbers(batch[values])) for batch in read_ahead(batches)):
         split = np.zeros(len(batch), bool)
         if spill and batch[str(width)].null_count() < len(batch):
             digits, beyond = (batch[str(n)].fill_null("") for n in spill)
             split = (digits.str.contains(r"^\d") & beyond.str.contains(r"\S")).to_numpy()
         stamp = stamps.numbers(pl.DataFrame([_whole_seconds(batch[name]) for name in stamps.names]))
-        numbers = parse_numbers(batch[[str(n) for n in layout.values]])
         parts = batch[LINE].to_numpy(), stamp, cells.numbers(batch), split, *numbers
         for column, part, dtype in zip(columns, parts, dtypes, strict=True):
             column += np.ascontiguousarray(part, dtype).ravel().data
