@@ -19,6 +19,8 @@ import contextlib, resource, sys
 memory, cells, sys.path = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
 import fastexcel
 content = sys.stdin.buffer.read()
+with contextlib.suppress(OSError):  # beyond what it has already
+    memory += int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 with contextlib.suppress(ValueError):  # a lower limit holds already
     resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
