@@ -262,8 +262,9 @@ def test_a_bench_error_out_of_range_is_refused_by_name(bad):
         Bench(**bad)
 
 
-def test_a_biased_probe_gets_the_noise_of_its_signal_alone():
-    clean = np.tile(np.sin(np.arange(500) / 10), (20, 1))
+@pytest.mark.parametrize("curve", [np.sin, lambda t: np.exp(-t)], ids=["from rest", "from its peak"])
+def test_a_biased_probe_gets_the_noise_of_its_signal_alone(curve):
+    clean = np.tile(curve(np.arange(500) / 10), (20, 1))
     for bias in (0, 5):
         captures = IDEAL.capture(clean + bias, np.ones(20, bool), 1e6, np.random.default_rng(0))
         assert (captures - clean - bias).std() == pytest.approx(0.01 * clean.std(), rel=0.05)

@@ -44,7 +44,7 @@ class Bench(Struct, frozen=True):
 
         usual = good if good.any() else ~good
         swing = np.median(np.ptp(clean, axis=-1, keepdims=True)[usual], axis=0)
-        rms = np.sqrt(np.mean((clean - clean[..., :1]) ** 2, axis=-1, keepdims=True))  # a bias is no signal
+        rms = clean.std(axis=-1, keepdims=True)  # a bias is no signal
         least_noise = np.maximum(rms, np.median(rms[usual], axis=0)) * 10 ** (-self.snr_db / 20)
         cycles = rng.choice(_MAINS_HZ, rms.shape) * np.arange(clean.shape[-1]) / rate_hz + drawn(0, 1)
         captures: Floats = clean * (1 + drawn(-self.gain, self.gain))
