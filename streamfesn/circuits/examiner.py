@@ -26,8 +26,8 @@ _COARSEST = 8.0  # bins a sample: with fewer samples than that, the verdict woul
 _SKIPPING = 0.9  # of the frame's step: a finer capture has samples that the frame never sees
 _NOISIER = 4.0  # times the examples' variance, which such a capture's noise may have
 _SHORTEST_WAVER = 4  # samples: up and down again
-# A jitter of δ must divide the novelty by 1 + this · |δ|, or it is only a second chance for a fault of phase.
-_EXPLAINS = 2.0
+_EXPLAINS = 2.0  # a jitter of δ must divide the novelty by 1 + this · |δ|, since a fault may shift the phase
+_EXPLAINS_RESIDUAL = 1.3  # and a residual by this, since that of a good board lies well inside its limit
 _NEAR = 10.0  # the novelty up to which the nearest class tells what the response should have been
 _RECENT = 16  # examples that tell whether a fault clips
 _UNLIKE = "the response is unlike every known class"
@@ -67,6 +67,14 @@ def fitted_to(frame: Frame, capture: Capture, step: float) -> Arranged | str:
 
 def _partial(coverage: float) -> str:
     return f"the capture covers only {coverage:.0%} of the usual time"
+
+
+def _marginal(first: Diagnosis, second: Diagnosis, jitter: float) -> bool:
+    """Whether the bench's errors explain so little that they would only give a fault a second chance."""
+    before, after = first.judgement, second.judgement
+    if first.reason == _UNLIKE:
+        return after.novelty * (1 + _EXPLAINS * abs(jitter)) > before.novelty
+    return _EXPLAINS_RESIDUAL * max(after.ringing, after.glitch) > max(before.ringing, before.glitch) > 1
 
 
 class Examiner:
@@ -166,9 +174,11 @@ class Examiner:
         shift = round((aligned.delay + aligned.jitter) / samples.step, 2) + 0.0
         taught = aligned.response if aligned.delay != expected or samples.step != 1 else first.response
         second = self._diagnosis(self._judge([aligned.response])[0], taught, shift)
-        factor = 1 + _EXPLAINS * abs(aligned.jitter) / frame.bin
-        marginal = second.judgement.novelty * factor > first.judgement.novelty
-        if marginal and first.reason == _UNLIKE and second.verdict == "known" and samples.step == 1:
+        if (
+            second.verdict == "known"
+            and samples.step == 1
+            and _marginal(first, second, aligned.jitter / frame.bin)
+        ):
             second = first
         if second.verdict == "known":
             return second.unusable(_CUT_OFF) if aligned.cut_off else second

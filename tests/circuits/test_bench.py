@@ -91,7 +91,7 @@ def test_gain_and_offset_are_faults_of_a_precision_board_as_far_as_no_setting_al
     rows, labels = responses(150, 3, tolerance=0.05)
     strict, lenient = trained_on(rows[:50], labels[:50]), trained_on(rows[:50], labels[:50], **{setting: 2})
     assert passes(strict, rows[50:]) >= 97
-    assert passes(strict, error(rows[50:], 0.015)) == 0
+    assert passes(strict, error(rows[50:], 0.01)) == passes(strict, error(rows[50:], 0.015)) == 0
     assert passes(lenient, error(rows[50:], 0.015)) >= 97
     assert passes(lenient, error(rows[50:], 0.035)) == 0
 

@@ -38,12 +38,15 @@ def flat(samples: Floats) -> bool:
     return bool(long_enough and samples[0, 0] == samples[0, -1] and not np.ptp(samples, axis=1).any())
 
 
-def converter_steps(samples: Floats) -> Floats:
-    """For each probe, the least difference between two values: the converter's step, or next to nothing."""
+def converter_steps(samples: Floats, swings: Floats) -> Floats:
+    """For each probe, the least difference between two values: the converter's step, or next to nothing.
+
+    The converter's range is set for the good boards' `swings`, so a dead board spans few of its steps.
+    """
     ordered = np.sort(samples)
     gaps = np.diff(ordered)
     least = gaps.min(axis=1, initial=np.inf, where=gaps > 0)
-    steps: Floats = np.minimum(least, _COARSEST_STEP * (ordered[:, -1] - ordered[:, 0]))
+    steps: Floats = np.minimum(least, _COARSEST_STEP * np.maximum(ordered[:, -1] - ordered[:, 0], swings))
     return steps
 
 

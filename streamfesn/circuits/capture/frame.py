@@ -199,8 +199,11 @@ def _averaged(rows: Floats, width: int) -> Floats:
 
 @kernel
 def _sharp_onset(samples: Floats, rest: float, width: int) -> int:
-    """−1 if there is none."""
-    peak = 0.0
+    """−1 if there is none. A bias differs between boards, so a capture may rest where it ends instead."""
+    peak, own, tail = 0.0, 0.0, len(samples) // 4 + 1
+    for t in range(len(samples) - tail, len(samples)):
+        own += samples[t] / tail
+    rest = own if abs(samples[0] - own) < abs(samples[0] - rest) else rest
     for t in range(len(samples)):
         peak = max(peak, abs(samples[t] - rest))
     for onset in range(len(samples)):

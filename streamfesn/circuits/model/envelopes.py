@@ -6,6 +6,9 @@ principal components leave out, the squared distance is
     major + minor / (1/2 + min(major / 8, 2)),   major = Σ eᵢ²/λᵢ over the 4 longest axes,
                                                  minor = the same over the others, + r / slack
 
+Each λᵢ has the noise added once more. Axes of nothing but noise then count for less, and do not drown a small
+fault on the others.
+
 An example's distance is always taken with that example left out, in closed form, so the threshold for
 `unknown` is set by the distances that new responses will have.
 """
@@ -50,6 +53,7 @@ class Envelopes(NamedTuple):
     shape: Floats  # the classes' common covariance, of unit trace
     typical: float  # the median class's variance
     unbias: float  # makes up for the noise that the components took from their own examples
+    spare: int  # dimensions outside the components, over which the noise is spread
 
     def measure(self, coordinates: Floats, left_out: Floats) -> tuple[Floats, Floats]:
         """The log likelihood and the squared distance of each row in each class, both (rows, classes)."""
@@ -62,9 +66,9 @@ class Envelopes(NamedTuple):
         _measure(along, left_out, *arrays, likelihoods, squared)
         return likelihoods, squared
 
-    def noise_energy(self, classes: Indices) -> Floats:
+    def noise_energy(self) -> Floats:
         """What the components leave out of a typical response of each class."""
-        return self.slack[classes] / _NOISIER
+        return self.slack / _NOISIER
 
     def covariance_inverses(self, classes: Indices) -> Floats:
         """(classes, components, components), under the floor for novelty."""
@@ -113,10 +117,12 @@ class Envelopes(NamedTuple):
         freedom = n - 1 + _BORROWED
         variances, axes = np.linalg.eigh((scatter + _BORROWED * variance * self.shape) / freedom)
         scale = min(self.typical, _TIGHT * variance)
-        precisions = 1 / (np.abs(variances) + scale * np.array([[_LIKELIHOOD_FLOOR], [_NOVELTY_FLOOR]]))
+        energy = left_out.sum() / n
+        floors = [[scale * _LIKELIHOOD_FLOOR], [scale * _NOVELTY_FLOOR + energy / self.spare]]
+        precisions = 1 / (np.abs(variances) + floors)
         self.counts[c], self.means[c], self.axes[:, c], self.offsets[c] = n, mean, axes, mean @ axes
         self.precisions[c], self.log_volumes[c] = precisions, -0.5 * np.log(precisions[0]).sum()
-        self.slack[c] = _NOVELTY_FLOOR * scale + _NOISIER * left_out.sum() / n
+        self.slack[c] = _NOVELTY_FLOOR * scale + _NOISIER * energy
 
         pull = n / max(n - 1, 1)  # leaving an example out moves the mean away from it
         shrink = max(freedom - 1, _BORROWED) / freedom
@@ -174,11 +180,11 @@ def _measure(
 
 
 def fit_envelopes(
-    coordinates: Floats, left_out: Floats, y: Indices, good: NDArray[np.bool_]
+    coordinates: Floats, left_out: Floats, y: Indices, good: NDArray[np.bool_], length: int
 ) -> tuple[Envelopes, Floats]:
     """Fit every class, for `y` sorted. Also returns the left-out log likelihoods (examples, classes).
 
-    `good` marks the good class, if there is one.
+    `good` marks the good class, if there is one. `length` is that of the vectors.
     """
     (n, k), counts = coordinates.shape, np.bincount(y)
     errors = coordinates - class_means(coordinates, y)[y]
@@ -200,6 +206,7 @@ def fit_envelopes(
         shape=shape / shape.trace(),
         typical=float(typical),
         unbias=n / max(n - k - 1, 1),
+        spare=max(length - k, 1),
     )
     own, distances = np.empty(n), np.empty(n)
     for c, end in enumerate(np.cumsum(counts)):

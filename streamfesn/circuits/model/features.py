@@ -24,6 +24,7 @@ _RETEST_NOISE = 3.0  # two captures of one board differ by twice the noise's ene
 _RETEST_SPREAD = 0.1  # and by a small share of their class's, unless noise is all there is
 _FEWEST_BOARDS, _MOST_BOARDS = 8, 200  # fewer make no envelope; among more, one left out changes little
 _FEWEST_COMPONENTS = 2  # even where all is noise
+_UNSPANNED = 0.5  # of a shape's energy: with more than this outside the components, they do not hold it
 _QUIETEST = 1e-3  # of a probe's spread: the noise that one without any is taken to have
 _REPEATS = 0.5  # of a response's variance: with less scatter about its class's mean, it has a trigger
 _DIRECTIONS = 8  # of the reservoir's input; more only dilute it
@@ -162,7 +163,19 @@ def principal_components(rows: Floats, y: Indices, waveforms: bool, layout: Layo
     usual = noise * (1 + np.sqrt(len(centre) * (weights @ weights))) ** 2
     ceiling = max(_NOISE_MARGIN * usual, usual + loudest)
     kept = max(int(np.sum(energies >= ceiling)), _FEWEST_COMPONENTS) if waveforms else len(energies)
-    return Projection(centre, gain, basis @ rotation[:, -kept:])
+    basis = basis @ rotation[:, -kept:]
+    return Projection(centre, gain, _with_shapes(basis, layout.split(centre * gain)) if waveforms else basis)
+
+
+def _with_shapes(basis: Floats, shapes: Floats) -> Floats:
+    """Add each probe's mean shape where the components lack it. Precision boards never vary in gain, and so
+    would have no axis on which a fault of gain shows."""
+    for p, shape in enumerate(shapes - shapes.mean(axis=1, keepdims=True)):
+        direction = np.kron(np.arange(len(shapes)) == p, shape)
+        outside = direction - basis @ (direction @ basis)
+        if outside @ outside > max(_UNSPANNED * (shape @ shape), len(shape)):  # and more than boards differ
+            basis = np.column_stack([basis, outside / np.linalg.norm(outside)])
+    return basis
 
 
 def _loudest_class(rows: Floats, y: Indices, noise: float) -> float:

@@ -83,7 +83,7 @@ def refit(store: Examples, settings: CircuitSettings, layout: Layout, temporal: 
         projection = features.principal_components(transfer(examples, rows, layout), y, waveforms, layout)
         coordinates, left_out = projection(rows)
     data = _Set(examples, rows, y, layout)
-    envelopes, likelihoods = fit_envelopes(coordinates, left_out, y, is_good)
+    envelopes, likelihoods = fit_envelopes(coordinates, left_out, y, is_good, rows.shape[1])
     clustered, outputs = _clustered(data, coordinates, settings.preset, waveforms)
 
     testable = counts[y] >= FEWEST
@@ -206,7 +206,7 @@ def _temporal(data: _Set, is_good: NDArray[np.bool_], triggered: bool) -> tuple[
     projection = envelopes = None
     if not triggered:
         projection = features.principal_components(found.astype(float), y, False, Layout())
-        envelopes, _ = fit_envelopes(*projection(found), y, is_good)
+        envelopes, _ = fit_envelopes(*projection(found), y, is_good, found.shape[1])
     return Temporal(detailed, extractor, scorer, projection, envelopes), used, outputs
 
 
@@ -247,10 +247,11 @@ def _residual_check(data: _Set, good: slice, projection: Projection, coordinates
     )
     residuals = projection.residuals(rows, coordinates)
     residuals /= np.maximum(1 - leverage, _LEAST_KEPT)[:, None]
-    deviations = (rows - rows.mean(axis=0))[-_DEVIATIONS:] * projection.gain
-    unseen = (_UNSEEN + _UNSEEN_OF_FEW / len(rows)) * deviations.astype(np.float32)
     split = data.layout.split
-    return ResidualCheck.of(split(residuals), split(unseen), split(rows * projection.gain), bin=1)
+    deviations = split((rows - rows.mean(axis=0))[-_DEVIATIONS:] * projection.gain)
+    deviations -= deviations.mean(axis=2, keepdims=True)  # a level, as of a bias, has no more to it
+    unseen = (_UNSEEN + _UNSEEN_OF_FEW / len(rows)) * deviations.astype(np.float32)
+    return ResidualCheck.of(split(residuals), unseen, split(rows * projection.gain), bin=1)
 
 
 def _detail_check(good: list[Example], layout: Layout) -> ResidualCheck | None:

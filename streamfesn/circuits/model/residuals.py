@@ -58,11 +58,11 @@ class ResidualCheck(NamedTuple):
         check = cls(weights.astype(np.float32), bin, nothing, nothing, _NOISIER)
 
         means, peaks = check._measure(residuals)
-        limits = np.maximum(_MARGIN * _quantile(peaks, _USUAL), _SIGMAS) + _quantile(
-            check._measure(unseen)[1], _USUAL
-        )
         usual = np.maximum(_quantile(means, 0.5), _MEAN_ABSOLUTE)
         today = float(np.median(means[-_NEWEST:] / usual))
+        noisier = np.median(means / usual, axis=2, keepdims=True).clip(1, _NOISIER)
+        limits = np.maximum(_MARGIN * _quantile(peaks / noisier, _USUAL), _SIGMAS)
+        limits += _quantile(check._measure(unseen)[1], _USUAL)
         check = check._replace(sizes=usual, limits=limits, noisiest=max(_NOISIER, _HEADROOM * today))
         distances = check._distances(means, peaks).max(axis=1)
         return check._replace(
