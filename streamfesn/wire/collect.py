@@ -6,18 +6,18 @@ from datetime import tzinfo
 from functools import partial
 from itertools import compress
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from streamfesn.errors import InputError
 from streamfesn.wire import payloads, times
 from streamfesn.wire.encode import iso
 from streamfesn.wire.feed import ON_ARRIVAL, FeedSettings
-from streamfesn.wire.limits import EARLIEST_TS, MAX_AHEAD_SECONDS, MAX_VALUE
+from streamfesn.wire.limits import EARLIEST_TS, MAX_AHEAD_SECONDS, MAX_NAME_LENGTH, MAX_VALUE
 from streamfesn.wire.message import Message
 from streamfesn.wire.payloads import Entry, RefusedError
 from streamfesn.wire.records import Readings
@@ -66,8 +66,17 @@ class _Batched(_Single, kw_only=True):
     cell: str | int
 
 
+class _Plain(Struct, forbid_unknown_fields=True, gc=False):
+    """Most batches say no more than this, and so need fewer passes."""
+
+    cell: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+    ts: str | int | float
+    value: float | None
+
+
 _decode_single = msgspec.json.Decoder(_Single).decode
 _decode_batch = msgspec.json.Decoder(list[_Batched]).decode
+_decode_plain = msgspec.json.Decoder(list[_Plain]).decode
 
 
 class _Memo(dict[Any, Any]):
@@ -97,7 +106,7 @@ class Collector:
         try:
             payloads.check_size(message.payload)
             if cell is None:
-                self._add_batch(source, _decode_batch(message.payload))
+                self._add_batch(source, message.payload)
             else:
                 one = _decode_single(message.payload)
                 name = payloads.name_of(cell, "cell")
@@ -143,11 +152,11 @@ class Collector:
             found, names = found[~bad], list(compress(names, ~bad))
         ts, value, capacity, source, whole, off = (found[column].copy() for column in _READING.names or ())
         capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
-        distinct, cell = list(dict.fromkeys(names)), np.arange(len(names), dtype=np.int32)
-        if len(distinct) < len(names):
-            index = {name: i for i, name in enumerate(distinct)}
-            cell = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
-        return Arrivals(Readings(distinct, cell, ts, value), arrivals[source], capacity, source, whole, off)
+        cell = np.arange(len(names), dtype=np.int32)
+        if len({*names}) < len(names):
+            index = {name: i for i, name in enumerate(dict.fromkeys(names))}
+            names, cell = list(index), np.fromiter(map(index.__getitem__, names), np.int32, len(names))
+        return Arrivals(Readings(names, cell, ts, value), arrivals[source], capacity, source, whole, off)
 
     def _append(
         self,
@@ -162,12 +171,25 @@ class Collector:
         self._names.append(cell)
         self._rows.append((ts, value, capacity, source, whole, off))
 
-    def _add_batch(self, source: int, batch: list[_Batched]) -> None:
+    def _add_batch(self, source: int, payload: bytes) -> None:
+        batch: list[Any]
+        try:
+            batch, more = _decode_plain(payload), list[str]()
+        except msgspec.ValidationError:
+            batch, more = _decode_batch(payload), ["capacity", "hourly", "off"]
         payloads.check_batch(len(batch))
-        names, seconds = payloads.names_of([one.cell for one in batch], "cell"), self._seconds
-        block = np.empty(len(batch), _READING)
-        block["ts"], block["source"] = np.fromiter([seconds[one.ts] for one in batch], np.int64), source
-        for column in ("value", "capacity", "hourly", "off"):
+        names, stamps = [one.cell for one in batch], [one.ts for one in batch]
+        if more or any(map(str.isspace, names)):
+            names = payloads.names_of(names, "cell")
+        if stamps and stamps.count(stamps[0]) == len(stamps):
+            del stamps[1:]
+        block = np.zeros(len(batch), _READING)
+        block["ts"], block["capacity"], block["source"] = (
+            [*map(self._seconds.__getitem__, stamps)],
+            np.nan,
+            source,
+        )
+        for column in ("value", *more):
             block[column] = np.fromiter(map(attrgetter(column), batch), _READING[column], len(batch))
         self._end_block()
         self._names += names
