@@ -49,6 +49,7 @@ def run(read_settings: Callable[[], Settings]) -> None:
         logs.configure(settings.daemon.log_level)
         settings.check_secrets()
         os.umask(0o077)
+        memory.use_one_heap()
         folder, view = settings.daemon.folder, View()
         with signals.stopping_at_once(), view.progress.doing("checking the state"):
             lock = stack.enter_context(locked(folder))
