@@ -3,8 +3,8 @@
 from benchmarks.speed import rig
 from benchmarks.speed.report import against, heading, row
 
-PEER_CELLS = 20_000  # at 100,000 its models would take 16 GB
-FLEETS = ((100, 24), (10_000, 24), (20_000, 24), (100_000, 24), (10_000, 168))
+PEER_CELLS = 5_000  # at 100,000 its models would take 16 GB
+FLEETS = ((100, 24), (5_000, 24), (20_000, 24), (100_000, 24), (10_000, 168))
 
 
 def run(data):
