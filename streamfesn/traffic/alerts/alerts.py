@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfesn.compiled import Array
+from streamfesn.compiled import Array, kernel
 from streamfesn.state.archive import State
 from streamfesn.traffic.alerts import anomaly, congestion, habits, silence
 from streamfesn.traffic.alerts.alert import Alert, Ending, Kind
@@ -46,17 +46,13 @@ class Alerts:
         self._grow(fleet)
         if not len(rows):
             return []
-        now, live = float(arrival.max()), arrival - ts <= DAY
-        new = np.flatnonzero((learned.outcome == Outcome.ACCEPTED) | (learned.outcome == Outcome.HELD))
-        new = new[np.argsort(ts[new], kind="stable")]
-        alerts = self._silence.hear(fleet, rows[new], ts[new], live[new], now)
-        self._anomalies.drop_outdated_habits(fleet, rows, ts, learned)
-        expected, surprise = learned.expected[new], learned.surprise[new]
-        alerts += self._anomalies.watch(
-            fleet, (rows[new], ts[new], values[new], expected, surprise, live[new])
-        )
+        new, live = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
+        count, in_order, now, has_capacity = _pick(learned.outcome, ts, arrival, capacity, new, live)
+        new = new[:count] if in_order else new[np.argsort(ts[new[:count]], kind="stable")]
+        alerts = self._silence.hear(fleet, rows, ts, live, new, now)
+        alerts += self._anomalies.watch(fleet, rows, ts, values, learned, live, new)
         changed = learned.changed
-        if (capacity > 0).any():
+        if has_capacity:
             given = self._congestion.capacities.note(fleet, rows, ts, capacity, learned.outcome)
             changed = np.union1d(changed, given)
         return alerts + self.judge_again(fleet, changed, now)
@@ -67,9 +63,7 @@ class Alerts:
             return []
         self._grow(fleet)
         order = np.argsort(ts, kind="stable")
-        return self._silence.hear(
-            fleet, rows[order], ts[order], (arrival - ts <= DAY)[order], float(arrival.max())
-        )
+        return self._silence.hear(fleet, rows, ts, arrival - ts <= DAY, order, float(arrival.max()))
 
     def tick(self, fleet: Fleet, now: float, is_off: silence.IsOff | None = None) -> list[Alert]:
         """Call about once a minute: what the lack of readings means is judged here."""
@@ -186,5 +180,23 @@ class Alerts:
         }
 
     def _grow(self, fleet: Fleet) -> None:
-        for table in self._tables:
+        for table in self._tables if len(self._silence.cells) < len(fleet.names) else ():
             table.grow(len(fleet.names))
+
+
+@kernel
+def _pick(
+    outcome: Array, ts: Array, arrival: Array, capacity: Array, new: Array, live: Array
+) -> tuple[int, bool, float, bool]:
+    """Mark the readings that came `live`, and list the `new` hours.
+
+    Returns their count, whether they are in order, the last arrival, and whether any reading has a capacity.
+    """
+    count, in_order, now, has_capacity = 0, True, -np.inf, False
+    for i in range(len(ts)):
+        live[i], now = arrival[i] - ts[i] <= DAY, max(now, arrival[i])
+        has_capacity |= capacity[i] > 0
+        if outcome[i] == Outcome.ACCEPTED.value or outcome[i] == Outcome.HELD.value:
+            in_order &= count == 0 or ts[new[count - 1]] <= ts[i]
+            new[count], count = i, count + 1
+    return count, in_order, now, has_capacity

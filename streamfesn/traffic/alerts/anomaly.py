@@ -22,7 +22,6 @@ ANOMALY = np.dtype(
         ("since", "i4"),  # the hour, since 1970, at which it fired with its first cause
     ]
 )
-CHANGE = np.dtype([("resolves", "?"), ("fires", "u1")])  # both, where the cause changes
 
 _APART = 3.0  # a factor from what was usual, which two hours of noise seldom reach
 _OUTLASTS = 2.0  # likewise, by which the hours after a window still show what began in it
@@ -34,13 +33,6 @@ class AnomalyWatch:
     def __init__(self, threshold: float) -> None:
         self._threshold = float(threshold)
         self.cells = Table(anomaly=Column(ANOMALY), habits=Column(habits.HABITS))
-
-    def drop_outdated_habits(self, fleet: Fleet, rows: Array, ts: Array, learned: Learned) -> None:
-        """Where a cell's past has changed, its habits are learned again, as its model is."""
-        old = np.flatnonzero(np.isnan(learned.expected) & (ts < fleet.origins[rows] - 3600 * DAY))
-        outcome = learned.outcome[old]
-        changed = old[(outcome == Outcome.ACCEPTED) | (outcome == Outcome.CORRECTED)]
-        self.drop_habits(rows[changed])
 
     def drop_habits(self, rows: Array) -> None:
         self.cells["habits"]["hour"][rows] = 0
@@ -57,16 +49,21 @@ class AnomalyWatch:
             Alert(fleet.names[row], "anomaly", "resolved", int(now), "announced") for row in rows.tolist()
         ]
 
-    def watch(self, fleet: Fleet, readings: tuple[Array, ...]) -> list[Alert]:
-        """Judge new readings, in time order: their rows, ts, values, expected, surprise, and if live."""
-        rows, ts, values, expected, *_ = readings
-        anomalies, learned = self.cells["anomaly"], self.cells["habits"]
-        idles = anomalies["firing"][rows].any() and _fleet_idles(learned, fleet.watermark // 3600)
-        cells, changes = (anomalies, learned, fleet.rings, fleet.origins), np.zeros(len(rows), CHANGE)
-        _judge(cells, readings, self._threshold, bool(idles), changes)
+    def watch(
+        self, fleet: Fleet, rows: Array, ts: Array, values: Array, learned: Learned, live: Array, new: Array
+    ) -> list[Alert]:
+        """Judge the readings that `new` lists, in order of time."""
+        cells, expected = (self.cells["anomaly"], self.cells["habits"], fleet.origins), learned.expected
+        any_fires = _drop_outdated(*cells, rows, ts, learned.outcome, expected)
+        idles = any_fires and _fleet_idles(self.cells["habits"], fleet.watermark // 3600)
+        readings, changes = (
+            (rows, ts, values, expected, learned.surprise, live),
+            np.empty((len(new), 3), np.int64),
+        )
+        count = _judge(*cells, fleet.rings, *readings, new, self._threshold, idles, changes)
         alerts = []
-        for i in np.flatnonzero(changes["resolves"] | changes["fires"]).tolist():
-            name, hour, (resolves, fires) = fleet.names[rows[i]], int(ts[i]), changes[i].tolist()
+        for i, resolves, fires in changes[:count].tolist():
+            name, hour = fleet.names[rows[i]], int(ts[i])
             figures = float(values[i]), figure(expected[i])
             if resolves:
                 alerts.append(
@@ -78,13 +75,42 @@ class AnomalyWatch:
 
 
 @kernel
-def _judge(
-    cells: tuple[Array, ...], readings: tuple[Array, ...], threshold: float, fleet_idles: bool, changes: Array
-) -> None:
-    """Learn the readings, given in time order, and fill in what each `changes`. History only teaches."""
-    anomalies, learned, rings, origins = cells
-    rows, ts, values, expected, surprise, live = readings
+def _drop_outdated(
+    anomalies: Array, learned: Array, origins: Array, rows: Array, ts: Array, outcome: Array, expected: Array
+) -> bool:
+    """Where a cell's past has changed, have its habits learned again. Returns whether any is firing."""
+    any_fires = False
     for i in range(len(rows)):
+        any_fires |= anomalies[rows[i]].firing
+        is_news = outcome[i] == Outcome.ACCEPTED.value or outcome[i] == Outcome.CORRECTED.value
+        if is_news and np.isnan(expected[i]) and ts[i] < origins[rows[i]] - 3600 * DAY:
+            learned[rows[i]].hour = 0
+    return any_fires
+
+
+@kernel
+def _judge(
+    anomalies: Array,
+    learned: Array,
+    origins: Array,
+    rings: Array,
+    rows: Array,
+    ts: Array,
+    values: Array,
+    expected: Array,
+    surprise: Array,
+    live: Array,
+    new: Array,
+    threshold: float,
+    fleet_idles: bool,
+    changes: Array,
+) -> int:
+    """Learn the `new` readings, and count the `changes`: a reading, whether it resolves, and what it fires.
+
+    History only teaches.
+    """
+    count = 0
+    for i in new:
         row, hour, value = rows[i], ts[i] // 3600, values[i]
         anomaly, habit, ring, origin = anomalies[row], learned[row], rings[row], origins[row] // 3600
         if np.isnan(expected[i]) or hour <= habit.hour <= origin:
@@ -95,15 +121,20 @@ def _judge(
         if fleet_idles and DAY <= habit.idle < 3 * DAY:
             habit.with_fleet = True
 
+        resolves, fires = False, 0
         if live[i] and anomaly.firing:
             cause = _cause(anomaly, habit, shown, ring, origin)
             if cause and cause != anomaly.cause:
-                anomaly.cause, changes[i].resolves, changes[i].fires = cause, True, cause
+                anomaly.cause, resolves, fires = cause, True, cause
             elif not cause and habit.calm == CALM and (value != 0 or anomaly.cause != SLEEPING):
-                anomaly.firing, changes[i].resolves = False, True
+                anomaly.firing, resolves = False, True
         elif live[i] and shown:
-            anomaly.firing, anomaly.cause, anomaly.since, changes[i].fires = True, shown, hour, shown
+            anomaly.firing, anomaly.cause, anomaly.since, fires = True, shown, hour, shown
+        if resolves or fires:
+            changes[count, 0], changes[count, 1], changes[count, 2] = i, resolves, fires
+            count += 1
         habits.follow_shift(habit, ring, origin, _asleep_since(anomaly))
+    return count
 
 
 @kernel

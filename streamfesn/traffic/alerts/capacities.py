@@ -31,10 +31,10 @@ class Capacities:
         self._found = Table(capacity=Column(np.float64), looked_up=Column(np.bool_))
 
     def of(self, fleet: Fleet, rows: Array) -> NDArray[np.float64]:
-        self.cells.grow(len(fleet.names))
         self._found.grow(len(fleet.names))
         found, looked_up, (by_name, plan) = self._found["capacity"], self._found["looked_up"], self.listed
         if len(unknown := rows[~looked_up[rows]]):
+            self.cells.grow(len(fleet.names))
             names, given = [fleet.names[row] for row in unknown.tolist()], self.cells["capacity"][unknown]
             listed = listed_capacities(names, plan, by_name, self._default)
             found[unknown] = np.where(np.isnan(given), listed, given)

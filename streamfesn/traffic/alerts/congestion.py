@@ -62,10 +62,11 @@ class CongestionWatch:
     def look_ahead(self, fleet: Fleet, rows: Array, now: float) -> list[Alert]:
         """Judge the congestion of cells that have a new forecast."""
         capacity, was = self.capacities.of(fleet, rows), self.cells["congested"][rows]
-        judged = (was | (capacity > 0)) & (fleet.forecast_origins[rows] >= 0)
-        if not len(rows := rows[judged]):
+        if not len(judged := (was | (capacity > 0)).nonzero()[0]):
             return []
-        was, outlooks = was[judged], self._make(fleet, rows, capacity[judged])
+        judged = judged[fleet.forecast_origins[rows[judged]] >= 0]
+        rows, was = rows[judged], was[judged]
+        outlooks = self._make(fleet, rows, capacity[judged])
         self.calls.follow(fleet, rows, outlooks, self._settings)
         likely = self._settings.congestion_probability
         bar = np.where(was, likely / 2, likely)  # hysteresis
@@ -104,7 +105,7 @@ class CallRecord:
         """Note the new `outlooks` of these distinct rows."""
         self._calls.grow(len(fleet.names))
         calls, horizon = self._calls["call"], fleet.settings.horizon
-        if not len(over := np.flatnonzero(outlooks["origin"] > calls["origin"][rows] + HOUR * horizon)):
+        if not len(over := (outlooks["origin"] > calls["origin"][rows] + HOUR * horizon).nonzero()[0]):
             return
         rows = rows[over]
         came = fleet.values_at(rows[:, None], calls["origin"][rows, None] + HOUR * np.arange(1, horizon + 1))

@@ -53,13 +53,12 @@ class Feed(Struct):
             cells["newest"][ahead], cells["seen"][cells["seen"] > now] = before, before * HOUR
         self.running = now
 
-    def hear(self, ts: Any, now: float, patience: int) -> bool:
-        """Count live reports of cells' newest hours, but for a fast clock's. Returns whether time moved."""
-        hours = ts[(ts >= self.watermark + HOUR) & (ts <= now + _BURST)] // HOUR * HOUR
-        if not len(hours):
+    def hear(self, reports: list[list[int]], now: float, patience: int) -> bool:
+        """Take live reports of cells' newest hours, as each hour and its count. Says whether time moved."""
+        if not reports:
             return False
-        for hour, count in zip(*np.unique(hours, return_counts=True), strict=True):
-            self.heard[int(hour)] = self.heard.get(int(hour), 0) + int(count)
+        for hour, count in reports:
+            self.heard[hour] = self.heard.get(hour, 0) + count
         reached = [hour for hour, count in self.heard.items() if count >= self.quorum]
         self.watermark = max(reached, default=self.watermark)
         self.heard = {hour: n for hour, n in self.heard.items() if hour > max(self.watermark, now - DAY)}
@@ -92,21 +91,20 @@ class SilenceWatch:
         self.feed = Feed()
         self.cells = Table(attendance=Column(ATTENDANCE), silent=Column(np.bool_))
 
-    def hear(self, fleet: Fleet, rows: Array, ts: Array, live: Array, now: float) -> list[Alert]:
-        """Note that cells have reported these hours, which are in order."""
-        feed, alerts = self.feed, []
-        feed.run(now, self.cells["attendance"])
-        reported = np.zeros(len(rows), np.bool_)
-        _attend(self.cells["attendance"], rows, ts, live, feed.watermark, reported)
+    def hear(self, fleet: Fleet, rows: Array, ts: Array, live: Array, new: Array, now: float) -> list[Alert]:
+        """Note that cells have reported. `new` lists the readings that count, in order of time."""
+        feed, cells, alerts = self.feed, self.cells["attendance"], []
+        feed.run(now, cells)
+        back, reports = np.empty(len(new), np.int64), np.empty((len(new), 2), np.int64)
+        backs, hours = _attend(
+            cells, self.cells["silent"], rows, ts, live, new, feed.watermark, now, back, reports
+        )
         was_firing = feed.firing
-        if feed.hear(ts[reported], now, self._patience) and was_firing:
+        if feed.hear(reports[:hours].tolist(), now, self._patience) and was_firing:
             alerts.append(Alert(None, "silent", "resolved", int(now)))
-        silent = self.cells["silent"]
-        for i in np.flatnonzero(reported & silent[rows]).tolist():
-            if silent[rows[i]]:
-                silent[rows[i]] = False
-                alerts.append(Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])))
-        return alerts
+        return alerts + [
+            Alert(fleet.names[rows[i]], "silent", "resolved", int(ts[i])) for i in back[:backs].tolist()
+        ]
 
     def excuse(self, fleet: Fleet, now: float, is_off: IsOff) -> list[Alert]:
         """A cell that is announced as off need not report, and nor need a feed whose cells all are.
@@ -162,9 +160,21 @@ def _off_throughout(is_off: IsOff, rows: Array, firsts: Array, last: int) -> Arr
 
 
 @kernel
-def _attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported: Any) -> None:
-    """Note new hours, and mark in `reported` those that are live and their cell's newest."""
-    for i in range(len(rows)):
+def _attend(
+    cells: Array,
+    silent: Array,
+    rows: Array,
+    ts: Array,
+    live: Array,
+    new: Array,
+    watermark: int,
+    now: float,
+    back: Array,
+    reports: Array,
+) -> tuple[int, int]:
+    """List and count the readings that bring a silent cell `back`, and the `reports` of new hours."""
+    backs = hours = 0
+    for i in new:
         cell, hour = cells[rows[i]], ts[i] // HOUR
         is_new = hour > cell.newest
         if is_new:
@@ -174,7 +184,13 @@ def _attend(cells: Any, rows: Any, ts: Any, live: Any, watermark: int, reported:
             cell.hours |= 1 << (cell.newest - hour)
         if live[i] and hour == cell.newest and (is_new or not cell.seen):
             cell.seen = max(cell.seen, hour * HOUR, watermark)  # a cell that only lags is not silent
-            reported[i] = True
+            if silent[rows[i]]:
+                silent[rows[i]], back[backs], backs = False, i, backs + 1
+            if watermark + HOUR <= ts[i] <= now + _BURST:  # and not from a fast clock
+                if not hours or reports[hours - 1, 0] != hour * HOUR:
+                    reports[hours, 0], reports[hours, 1], hours = hour * HOUR, 0, hours + 1
+                reports[hours - 1, 1] += 1
+    return backs, hours
 
 
 def roll_call(cells: Any, ts: int) -> tuple[int, int]:
