@@ -87,6 +87,24 @@ def test_a_large_fleet_takes_its_lessons_in_turn_and_holds_as_well(monkeypatch):
     assert score.calibration < 0.07 and score.quiet_held >= 0.94
 
 
+def test_an_outage_that_nobody_announced_is_not_offered_as_a_quiet_window():
+    demand, first, made = simulated_traffic(30, 24 * 24, events=0), 20 * 24 + 9, []
+    sent = demand.copy()
+    sent[first : first + 30, :10] = 0
+    capacities = busy_hours(demand)
+    backtest(replay(sent), len(sent) - first, None, capacities, on_scored=made.append)
+    held = [
+        demand[(start - START) // HOUR : (end - START) // HOUR, row].max(initial=0)
+        <= 0.3 * capacities[f"c{row}"]
+        for part in made
+        for row, (start, end) in zip(
+            part.rows, part.outlooks[["quiet_start", "quiet_end"]].tolist(), strict=True
+        )
+        if row < 10 and end > 0
+    ]
+    assert len(held) > 200 and np.mean(held) > 0.92
+
+
 def test_a_cold_start_errs_on_the_safe_side():
     score = scored(simulated_traffic(100, 5 * 24), None)
     assert min(score.peak_coverage, score.total_coverage) > 0.8

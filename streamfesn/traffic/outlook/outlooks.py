@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfesn.compiled import Array, Record, kernel, step
+from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.history import KEPT_HOURS, History, kept_value
 from streamfesn.traffic.outlook.calibration import PEAK, TOTAL, allowed_hazard, chance_above
 from streamfesn.traffic.outlook.estimates import (
@@ -21,6 +22,7 @@ from streamfesn.traffic.outlook.past_days import peak_of, recall, room_for_past
 from streamfesn.traffic.settings import ForecastSettings
 
 LEAST_HOURS = 48  # of readings, before anyone should act on an outlook: one day may be unlike all others
+_IDLE, _LAPSE = 0.02, 3  # of a quiet window's limit; and the hours of that which are an outage
 
 OUTLOOK = np.dtype(  # Times are seconds since 1970, and -1 for none
     [
@@ -118,7 +120,7 @@ def _look(
         start, end = longest_run(
             hazards, hours, allowed_hazard(solved, probability, (limit / (centre + TINY)) ** 2)
         )
-        if end and not outlook.young:
+        if end and not outlook.young and not _has_lapsed(ring, newest, origin, minimum, limit):
             outlook.quiet_start = outlook.origin + 3600 * (start + 1)
             outlook.quiet_end = outlook.origin + 3600 * (end + 1)
 
@@ -131,6 +133,21 @@ def _is_young(ring: Array, newest: int, origin: int) -> bool:
         if hours == LEAST_HOURS:
             return False
     return True
+
+
+@step
+def _has_lapsed(ring: Array, newest: int, origin: int, minimum: float, limit: float) -> bool:
+    """Whether the cell was idle in its last day, for hours that were over the root `limit` the time before.
+
+    The forecast follows an outage down, but the demand is still there when the cell comes back.
+    """
+    hours, idle = 0, minimum + _IDLE * limit**2
+    for hour in range(origin - DAY + 1, origin + 1):
+        if kept_value(ring, newest, hour) <= idle:
+            before = kept_value(ring, newest, hour - WEEK)
+            before = kept_value(ring, newest, hour - 2 * DAY) if np.isnan(before) else before
+            hours += before > minimum + limit**2
+    return hours >= _LAPSE
 
 
 @step
