@@ -71,7 +71,7 @@ def test_frames_as_people_hold_them_give_the_same_forecast(frame):
 
 def test_a_name_that_matches_no_cell_is_reported(caplog):
     streamfesn.forecast(LONG, outlook=True, capacity={"A": 5, "c": 5})
-    assert "capacities that have no reading: 1 (first: 'A')" in caplog.text
+    assert "capacity file that have no reading: 1 (first: 'A')" in caplog.text
 
 
 @pytest.mark.parametrize(("hours", "offered"), [(1, False), (47, False), (48, True)])

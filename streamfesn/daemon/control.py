@@ -39,6 +39,12 @@ def order(
         return "done"
 
 
+def unheard(folder: Path) -> list[str]:
+    """What the last reload said of names that no reading has."""
+    with closing(Ledger(folder)) as ledger:
+        return list(ledger.get("unheard", []))
+
+
 def retry(folder: Path, ids: list[int]) -> int:
     """Return quarantined messages to the inbox, as if they had just arrived."""
     count = 0

@@ -80,6 +80,7 @@ class Worker:
         self._snapshot_seconds = 0.0
         self._uncommitted: list[Applied] = []
         self._refusal: str | None = None  # of the uncommitted command
+        self._unheard: list[str] | None = None  # by the uncommitted reload
         self._pruned_to = 0
         self._recover()
         # A journal is replayed by the settings and the code that wrote it, so new ones need a snapshot.
@@ -199,6 +200,9 @@ class Worker:
         else:
             if self._try(Reload(now, settings)):
                 log.info("reloaded")
+                self._unheard = self.engine.unheard()
+                for sentence in self._unheard:
+                    log.warning("%s", sentence)
                 self.troubles.pop("reload", None)
             else:
                 self._refusal = _FAULT
@@ -259,7 +263,10 @@ class Worker:
                     sink.write(self.ledger, applied)
             if self._refusal:
                 self.ledger.refuse(cursor.entry, self._refusal)
+            if self._unheard is not None:
+                self.ledger.put("unheard", self._unheard)
             self.ledger.cursor = cursor
+        self._unheard = None
         committed, self._uncommitted, self._refusal = self._uncommitted, [], None
         self.cursor, self.committed_batches = cursor, self.engine.batches
         self._journal_bytes += size

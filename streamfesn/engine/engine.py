@@ -54,7 +54,9 @@ class Engine:
                 return self._work(batch.now)
             case Reload():
                 self._adopt(batch.settings)
-                return []
+                return [
+                    e for s in self.streams.values() for e in _forget(s, s.fleet.dropped_groups(), batch.now)
+                ]
             case Command():
                 try:
                     return self._obey(batch)
@@ -94,6 +96,14 @@ class Engine:
         for name, stream in (self._dormant | self.streams).items():
             if edited := settings.streams.get(name):
                 stream.fleet.check(edited.plan, edited.forecast)
+
+    def unheard(self) -> list[str]:
+        """What the streams' files name, and no reading has."""
+        return [
+            f"{name}: {said}"
+            for name, s in self.streams.items()
+            for said in s.settings.unheard(s.fleet.names)
+        ]
 
     def reconfigure(self, settings: EngineSettings) -> None:
         """Apply edited settings to all that has been learned."""
@@ -167,9 +177,7 @@ class Engine:
         events: list[Event] = []
         for stream in self.streams.values():
             events += _alerts(stream, stream.tick(now))
-            if len(retired := stream.retired(now)):
-                events += _reset(stream, retired, now)
-                stream.forget(retired)
+            events += _forget(stream, stream.retired(now), now)
         return events
 
     def _work(self, now: float) -> list[Event]:
@@ -191,10 +199,7 @@ class Engine:
         if command.action == "rename":
             taken = stream.rename(row, command.new_name, self.batches, command.now)
             return [ForecastsCleared(stream.name, [command.name]), *_outcome(stream, taken)]
-        events = _reset(stream, rows, command.now)
-        if command.action == "forget":
-            stream.forget(rows)
-        return events
+        return (_forget if command.action == "forget" else _reset)(stream, rows, command.now)
 
 
 def _outcome(stream: Stream, taken: Taken) -> list[Event]:
@@ -205,6 +210,14 @@ def _outcome(stream: Stream, taken: Taken) -> list[Event]:
 def _reset(stream: Stream, rows: NDArray[np.int64], now: float) -> list[Event]:
     """Unlearn cells, resolve their alerts and clear their forecasts."""
     return _alerts(stream, stream.reset(rows, now)) + _cleared(stream, rows)
+
+
+def _forget(stream: Stream, rows: NDArray[np.int64], now: float) -> list[Event]:
+    if not len(rows):
+        return []
+    events = _reset(stream, rows, now)
+    stream.forget(rows)
+    return events
 
 
 def _alerts(stream: Stream, alerts: list[Alert]) -> list[Event]:

@@ -1,5 +1,6 @@
 """What the engine needs to know: its streams and circuits."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from msgspec import Struct, field
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.errors import InputError
 from streamfesn.traffic.alerts.settings import AlertSettings
-from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.plan import EVERY_CELL, Plan
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.topics import DEFAULT_STREAM
@@ -33,6 +34,23 @@ class StreamSettings(Struct, frozen=True, kw_only=True):
     @property
     def bounds(self) -> tuple[float, float | None]:
         return self.forecast.minimum, self.forecast.maximum
+
+    def listed(self) -> dict[str, set[str]]:
+        """The names in each of the stream's files."""
+        return {
+            "capacity": set(self.capacities),
+            "groups": {cell for cells in self.plan.groups.values() for cell in cells},
+            "windows": {window.cell for window in self.plan.windows},
+        }
+
+    def unheard(self, cells: Iterable[str]) -> list[str]:
+        """A sentence for each file with other names than `cells`: they may be yet to report, or mistyped."""
+        known = {*cells, *self.plan.groups, EVERY_CELL}
+        return [
+            f"Cells in the {file} file that have no reading: {len(absent):,} (first: {min(absent)!r})"
+            for file, names in self.listed().items()
+            if (absent := names - known)
+        ]
 
 
 class EngineSettings(Struct, frozen=True, kw_only=True):

@@ -166,13 +166,8 @@ class Stream:
     def rename(self, row: int, name: str, batch: int, now: float) -> Taken:
         """Carry a cell's past to `name`. Its alerts resolve, and fire under that name if they still hold."""
         self.fleet.check_rename(row, name)
-        old, plan = self.fleet.names[row], self.settings.plan
-        listed = {
-            "capacity": self.settings.capacities.keys(),
-            "groups": {cell for cells in plan.groups.values() for cell in cells},
-            "windows": {window.cell for window in plan.windows},
-        }
-        for file, cells in listed.items():
+        old = self.fleet.names[row]
+        for file, cells in self.settings.listed().items():
             if old in cells and name not in cells:
                 raise InputError(f"the {file} file has {old!r} but not {name!r}; edit it and reload first")
         rows = np.array([row])

@@ -11,7 +11,7 @@ from streamfesn.errors import InputError
 from streamfesn.files.capacities import read_capacities
 from streamfesn.files.options import FileOptions
 from streamfesn.files.plans import read_groups, read_windows
-from streamfesn.traffic.plan import EVERY_CELL, Plan
+from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.replay import Replay
 from streamfesn.wire.records import Readings
 
@@ -42,17 +42,9 @@ def with_settings(stream: StreamSettings, options: FileOptions, given: dict[str,
 def replay_of(readings: Readings, stream: StreamSettings) -> Replay:
     """Also gives `stream` the capacities that came with the readings, and logs names that match nothing."""
     stream.capacities.update(readings.capacities)
-    known, plan = {*readings.names, *stream.plan.groups, EVERY_CELL}, stream.plan
-    for what, names in (
-        ("capacities", stream.capacities.keys()),
-        ("groups", {cell for cells in plan.groups.values() for cell in cells}),
-        ("windows", {window.cell for window in plan.windows}),
-    ):
-        if absent := names - known:
-            log.warning(
-                "Cells in the %s that have no reading: %d (first: %r)", what, len(absent), min(absent)
-            )
-    return Replay(readings, stream.forecast, plan)
+    for sentence in stream.unheard(readings.names):
+        log.warning("%s", sentence)
+    return Replay(readings, stream.forecast, stream.plan)
 
 
 def changed(settings: _S, given: dict[str, Any]) -> _S:

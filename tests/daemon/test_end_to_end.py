@@ -226,7 +226,11 @@ def test_groups_and_windows_are_reloaded_and_a_cell_is_renamed(tmp_path, broker)
         await_forecast("a", 10)
         groups.write_text("cell,group\na,site\nb,site\nc,site\n")
         windows.write_text("cell,start,end,kind,factor\na,2024-01-04 00:00,02:00,event,3\n")
-        assert daemon.cli("reload").stdout == "done\n"
+        reloaded = daemon.cli("reload")
+        assert (
+            reloaded.stdout == "done\n"
+            and "groups file that have no reading: 1 (first: 'c')" in reloaded.stderr
+        )
         await_forecast("site", 40)
 
         for text, cause in (

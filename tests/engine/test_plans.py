@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from streamfesn.engine.batch import Reload
 from streamfesn.engine.events import CommandRefused
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.engine.summary import StreamSummary
@@ -160,8 +161,7 @@ def test_a_group_takes_no_readings_and_goes_with_its_line_in_the_file():
     assert "group" in rig.rejections[0].reason
     for action in ("forget", "rename"):
         assert "groups file" in rig.command(action, "site", new_name="x")[0].reason
-    rig.reconfigure(settings())
-    rig.tick(at(WARM))
+    rig._apply(Reload(at(WARM), settings()))
     assert TOPICS.forecast("traffic", "site") not in rig.retained
     assert rig.engine.stream(None).fleet.find("site") is None
 
