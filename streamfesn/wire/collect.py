@@ -178,17 +178,15 @@ class Collector:
         except msgspec.ValidationError:
             batch, more = _decode_batch(payload), ["capacity", "hourly", "off"]
         payloads.check_batch(len(batch))
-        names, stamps = [one.cell for one in batch], [one.ts for one in batch]
+        names: list[Any] = [one.cell for one in batch]
+        stamps = [one.ts for one in batch]
         if more or any(map(str.isspace, names)):
             names = payloads.names_of(names, "cell")
         if stamps and stamps.count(stamps[0]) == len(stamps):
             del stamps[1:]
         block = np.zeros(len(batch), _READING)
-        block["ts"], block["capacity"], block["source"] = (
-            [*map(self._seconds.__getitem__, stamps)],
-            np.nan,
-            source,
-        )
+        block["ts"] = [self._seconds[stamp] for stamp in stamps]
+        block["capacity"], block["source"] = np.nan, source
         for column in ("value", *more):
             block[column] = np.fromiter(map(attrgetter(column), batch), _READING[column], len(batch))
         self._end_block()
