@@ -32,11 +32,14 @@ class Numbers(NamedTuple):
 def parse_numbers(frame: pl.DataFrame) -> Numbers:
     typed = all(dtype.is_numeric() for dtype in frame.dtypes)
     texts = pl.concat([column.cast(pl.Float64) if typed else as_text(column) for column in frame])
-    values = texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    has_commas = not typed and any(re.fullmatch(r"\d+,\d+", text or "") for text in texts.head(20))
+    bare = texts.str.replace_many({",": ".", ".": ","}) if has_commas else texts  # polars reads only points
+    values = bare.cast(pl.Float64, strict=False).to_numpy(writable=True)
     forms, units = np.zeros((2, len(texts)), np.uint8)
     blank = np.isnan(values)
     if not typed:
-        forms[:] = _bare_forms(texts, values)
+        forms[:] = _bare_forms(bare, values)
+        forms += (forms > 0) & has_commas  # each form with a comma follows that with a point
     forms[blank] = Form.MISSING
     if not typed and len(odd := np.flatnonzero(blank & texts.is_not_null().to_numpy())):
         values[odd], forms[odd], units[odd] = _parse_dressed(texts.gather(odd))

@@ -9,7 +9,7 @@ from streamfesn.errors import InputError
 from streamfesn.files import fields
 from streamfesn.files.numbers import Form
 from streamfesn.files.sources.number_columns import parse_numbers
-from streamfesn.files.traffic.cells import Cell, Cells, read_cells
+from streamfesn.files.traffic.cells import Cell, TableCells, read_cells
 from streamfesn.files.traffic.measure import Measure, measure_of
 from streamfesn.files.traffic.raw import STAMP, Raw
 from streamfesn.files.traffic.scan import Scan, scan_body
@@ -58,7 +58,9 @@ def read_body(table: TrafficTable) -> Body:
     return Body(table, measure, named, raw, capacities)
 
 
-def _usable_rows(table: TrafficTable, scan: Scan, time_faults: pl.Series, cells: Cells) -> NDArray[np.bool_]:
+def _usable_rows(
+    table: TrafficTable, scan: Scan, time_faults: pl.Series, cells: TableCells
+) -> NDArray[np.bool_]:
     """Empty rows and other counters' go in silence. A few faulty ones are reported, and many refused."""
     has_number = np.asarray((scan.numbers.forms < Form.MISSING.value).any(axis=1))
     untimed = scan.stamps[str(table.layout.time[0])].str.strip_chars().eq("").to_numpy()

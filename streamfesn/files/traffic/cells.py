@@ -13,7 +13,7 @@ from streamfesn.wire.limits import MAX_NAME_LENGTH
 Cell = tuple[str, str]  # the site, or ""; and the name
 
 
-class Cells(NamedTuple):
+class TableCells(NamedTuple):
     """Each list has an entry for each distinct row of the columns that name them."""
 
     names: list[Cell]
@@ -22,7 +22,7 @@ class Cells(NamedTuple):
     measures: list[str]  # the counter with each of its units
 
 
-def read_cells(table: TrafficTable, texts: pl.DataFrame) -> Cells:
+def read_cells(table: TrafficTable, texts: pl.DataFrame) -> TableCells:
     layout, series = table.layout, table.series
 
     def column(n: int | None, default: str = "") -> list[str]:
@@ -50,7 +50,9 @@ def read_cells(table: TrafficTable, texts: pl.DataFrame) -> Cells:
         is_unit = unit and is_wanted and not fault and not headings.UNIT(unit)  # nor the header again
         if is_unit and units.setdefault(cell, unit) != unit:
             raise InputError(f"{cell[1]!r} has values in both {units[cell]!r} and {unit!r}; use one unit")
-    return Cells(names, faults, wanted, [f"{''.join(choices)} {unit}" for unit in {*units.values()} or [""]])
+    return TableCells(
+        names, faults, wanted, [f"{''.join(choices)} {unit}" for unit in {*units.values()} or [""]]
+    )
 
 
 def _fault_of(name: tuple[str, ...]) -> str | None:
