@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -60,10 +61,12 @@ def read_groups(path: Path) -> dict[str, list[str]]:
 def read_windows(path: Path, timezone: str) -> list[Window]:
     """Rows of `cell,start,end,kind[,factor][,repeat]`. Times without an offset are in `timezone`."""
     zone = ZoneInfo(timezone)
-    texts = read_small_table(path, _WINDOW_COLUMNS, lambda row: (row["start"], row["end"]))
-    dated = _parsed(
-        path, [text for text in {text for pair in texts for text in pair} if not _CLOCK.fullmatch(text)]
-    )
+    dated: dict[str, tuple[int | None, int | None]] = {}
+    spans = cache(partial(_spans, dated, zone))  # many cells have the same times
+
+    def parse_dates(rows: list[Row]) -> None:
+        texts = {row[column] for row in rows for column in ("start", "end")}
+        dated.update(_parsed([text for text in texts if not _CLOCK.fullmatch(text)]))
 
     def read(row: Row) -> list[Window]:
         kind: Any = row["kind"].lower()
@@ -78,25 +81,34 @@ def read_windows(path: Path, timezone: str) -> list[Window]:
             raise InputError(f"the kind is off or event, not {row['kind']!r:.40}")
         if repeat not in (None, *PERIODS):
             raise InputError(f"repeat is daily, weekly or blank, not {row['repeat']!r:.40}")
-        start, east = _time(row["start"], dated, _LONG_AGO if repeat == "daily" else None)
-        end, end_east = _time(row["end"], dated, start - start % _DAY)
-        if _CLOCK.fullmatch(row["end"]):
-            end, end_east = end + _DAY * (end <= start), east
+        return [
+            Window(row["cell"], start, end, kind, factor, again)
+            for start, end, again in spans(row["start"], row["end"], repeat)
+        ]
 
-        def window(later: int, repeat: Any) -> Window:
-            span = _instant(start + later, east, zone), _instant(end + later, end_east, zone)
-            return Window(row["cell"], *span, kind, factor, repeat)
-
-        if not repeat or not (_is_skipped(start, east, zone) or _is_skipped(end, end_east, zone)):
-            return [window(0, repeat)]
-        # The clock skips that time on the first day, which must not move the days after it.
-        happens = _instant(start, east, zone) < _instant(end, end_east, zone)
-        return [*([window(0, None)] if happens else []), window(PERIODS[repeat], repeat)]
-
-    return [window for some in read_small_table(path, _WINDOW_COLUMNS, read) for window in some]
+    return [window for some in read_small_table(path, _WINDOW_COLUMNS, read, parse_dates) for window in some]
 
 
-def _parsed(path: Path, texts: list[str]) -> dict[str, tuple[int | None, int | None]]:
+def _spans(
+    dated: dict[str, tuple[int | None, int | None]], zone: ZoneInfo, first: str, last: str, repeat: Any
+) -> list[tuple[int, int, Any]]:
+    """The start, end and repeat of the windows that a row's times stand for."""
+    start, east = _time(first, dated, _LONG_AGO if repeat == "daily" else None)
+    end, end_east = _time(last, dated, start - start % _DAY)
+    if _CLOCK.fullmatch(last):
+        end, end_east = end + _DAY * (end <= start), east
+
+    def span(later: int, repeat: Any) -> tuple[int, int, Any]:
+        return _instant(start + later, east, zone), _instant(end + later, end_east, zone), repeat
+
+    if not repeat or not (_is_skipped(start, east, zone) or _is_skipped(end, end_east, zone)):
+        return [span(0, repeat)]
+    # The clock skips that time on the first day, which must not move the days after it.
+    happens = _instant(start, east, zone) < _instant(end, end_east, zone)
+    return [*([span(0, None)] if happens else []), span(PERIODS[repeat], repeat)]
+
+
+def _parsed(texts: list[str]) -> dict[str, tuple[int | None, int | None]]:
     """Each text's seconds by its own clock, and that clock's offset from UTC if it is stated."""
     if not texts:
         return {}
@@ -107,7 +119,7 @@ def _parsed(path: Path, texts: list[str]) -> dict[str, tuple[int | None, int | N
     try:
         stamps, _ = parse_stamps([pl.Series(texts)], None, None)
     except InputError as error:
-        raise InputError(f"{path}: {str(error).partition(';')[0]}; write dates as 2026-03-02") from None
+        raise InputError(f"{str(error).partition(';')[0]}; write dates as 2026-03-02") from None
     return dict(zip(texts, stamps.select("wall", "east").rows(), strict=True))
 
 

@@ -6,6 +6,7 @@ a header, its columns are those asked for, in their order.
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -52,13 +53,20 @@ class Row:
 
 
 def read_small_table(
-    path: Path, columns: Mapping[str, WantedColumn], read: Callable[[Row], _Entry]
+    path: Path,
+    columns: Mapping[str, WantedColumn],
+    read: Callable[[Row], _Entry],
+    survey: Callable[[list[Row]], None] = lambda rows: None,
 ) -> list[_Entry]:
-    """What `read` makes of each row. An InputError of its own is given the file's name and the line."""
+    """What `read` makes of each row, once `survey` has seen them all.
+
+    An InputError of their own is given the file's name, and the line if there is one.
+    """
     place = ""
     try:
-        entries = []
-        for line, row in _rows("".join(decoded([path.read_bytes()])).split("\n"), columns):
+        entries, rows = [], _rows("".join(decoded([path.read_bytes()])).split("\n"), columns)
+        survey([row for _, row in rows])
+        for line, row in rows:
             place = f"line {line}: "
             entries.append(read(row))
         return entries
@@ -71,7 +79,8 @@ def read_small_table(
 def _rows(lines: list[str], columns: Mapping[str, WantedColumn]) -> list[tuple[int, Row]]:
     lines = ["" if line.lstrip().startswith(("#", "```")) else line for line in lines]
     separator = separator_of(lines[:100])
-    rows = [(line, list(map(fields.tidy, row))) for line, row in split_rows(lines, separator, 1)]
+    tidy, unguarded = cache(fields.tidy), cache(fields.unguarded)  # most fields come many times
+    rows = [(line, list(map(tidy, row))) for line, row in split_rows(lines, separator, 1)]
     rows = [(line, row) for line, row in rows if any(row)]
     places, width, body = _layout([row for _, row in rows[:_TITLE_ROWS]], columns)
     numeric = [name for name in places if columns[name].numeric]
@@ -81,7 +90,7 @@ def _rows(lines: list[str], columns: Mapping[str, WantedColumn]) -> list[tuple[i
             raise InputError(
                 f"line {line} has too many fields; put quotes around a name or number with a comma"
             )
-        texts = {name: fields.unguarded(row[n]) for name, n in places.items() if n < len(row)}
+        texts = {name: unguarded(row[n]) for name, n in places.items() if n < len(row)}
         for name in texts.keys() & numeric:
             texts[name] = "" if fields.is_gap(texts[name]) else unicodedata.normalize("NFKC", texts[name])
         is_total = numeric and fields.is_total(texts.get(next(iter(columns)), ""))
