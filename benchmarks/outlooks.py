@@ -1,4 +1,4 @@
-"""How outlooks hold on real traffic, what they cost, and how fast the daemon exports a fleet.
+"""How outlooks hold on real traffic, what they cost, and what plans cost, and how fast a fleet is exported.
 
     python benchmarks/outlooks.py [FOLDER]
 
@@ -18,13 +18,14 @@ import numpy as np
 from streamfesn.daemon.http.server import serving
 from streamfesn.daemon.mqtt.sink import forecast_publications
 from streamfesn.daemon.view import View
+from streamfesn.engine.batch import Command, Reload, Work
 from streamfesn.engine.engine import Engine
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.files.options import FileOptions
 from streamfesn.files.traffic.reader import read_traffic
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.backtest.run import backtest
-from streamfesn.traffic.plan import Plan
+from streamfesn.traffic.plan import Plan, Window
 from streamfesn.traffic.replay import Replay
 from streamfesn.traffic.settings import ForecastSettings
 from streamfesn.wire.topics import Topics
@@ -72,6 +73,33 @@ def live(cells, hours, with_capacities):
     return engine, np.diff(times)[-75:].mean() / cells * 1e6
 
 
+def plans(cells):
+    """CPU seconds of each edit, on two weeks of hours: in all, and the longest that it holds the engine."""
+    engine = live(cells, 336, False)[0]
+    names, now = list(engine.stream(None).fleet.names), START + 337 * HOUR
+    groups = {f"site{i}": names[i : i + 3] for i in range(0, cells, 3)} | {"network": [*names, "renamed"]}
+    groups["site0"].append("renamed")
+    nights = [Window(name, START + HOUR, START + 5 * HOUR, "off", repeat="daily") for name in names[1::3]]
+    outage = Window(names[2], now - 50 * HOUR, now - 40 * HOUR, "off")
+
+    def reload(*windows):
+        plan = Plan(groups=groups, windows=list(windows))
+        return Reload(now, EngineSettings(streams={"traffic": StreamSettings(plan=plan)}))
+
+    for label, batch in (
+        ("Sites of three, and the network", reload()),
+        ("A third of the cells sleep nightly", reload(*nights)),
+        ("One more window", reload(*nights, outage)),
+        ("A rename", Command(now, "rename", names[0], None, "renamed")),
+    ):
+        times = [time.process_time()]
+        while len(times) == 1 or engine.pending:
+            engine.apply(batch if len(times) == 1 else Work(now))
+            times.append(time.process_time())
+        spent = np.diff(times)
+        print(f"{label}, {cells:,} cells: {spent.sum():.2f} s, at most {spent.max():.2f} s at once")
+
+
 def costs():
     without, with_one = (live(10_000, 276, with_capacities)[1] for with_capacities in (False, True))
     print(f"CPU µs a reading: {without:.2f} without a capacity, {with_one:.2f} with one")
@@ -89,3 +117,5 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         accuracy(Path(sys.argv[1]))
     costs()
+    for size in (500, 2000, 20_000):  # the first loads the compiled code
+        plans(size)

@@ -66,7 +66,7 @@ class Fleet(Saveable):
     def rows(self, names: Sequence[str]) -> NDArray[np.int64]:
         """The rows of these cells, of which the unknown ones are created."""
         try:
-            return np.array([self._rows[name] for name in names], np.int64)
+            return np.fromiter(map(self._rows.__getitem__, names), np.int64, len(names))
         except KeyError:
             new = [name for name in dict.fromkeys(names) if name not in self._rows]
         if "" in new:

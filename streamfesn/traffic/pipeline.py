@@ -99,7 +99,7 @@ class Pipeline:
                 if every is not None:
                     own = fresh["index"] >= 0
                     every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
-                self._keep_time()
+                self._keep_time(is_replay=wanted_from is not None)
             if so_far.overdue:
                 self._learner.revise_recent(readings[0][so_far.done :][:_BLOCK])
         if history.tally["behind"][0] and self._backfilled(
@@ -108,13 +108,13 @@ class Pipeline:
             self._learner.relearn()
         return Learned(outcome, expected, surprise, changed[: so_far.changed])
 
-    def _keep_time(self) -> None:
+    def _keep_time(self, is_replay: bool) -> None:
         """Do what has fallen due in the fleet's time."""
         if (hour := self._history.hour) < self._history.tally["pause"].item():
             return
         if hour >= self._reviewed + DAY:
             error = self._board.review(hour, hour - self._reviewed)
-            if error is not None:
+            if error is not None and not is_replay:  # nobody asks a replay, and the test loads river
                 self.drift.observe(error)
             self.calibration.review(hour)
             self._reviewed = hour - hour % DAY
