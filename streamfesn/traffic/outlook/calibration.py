@@ -29,12 +29,16 @@ _ALLOWED = 0.05 * 2.0 ** np.arange(-5, 5)  # sums of hazards, at which quiet win
 _SHARES = np.array([0.2, 0.3, 0.45, 0.7, 1.0])  # of the peak, as their limits: each has a record of its own
 _TRIED = len(_SHARES), len(_ALLOWED)
 
-# A cold start: round figures from ten public sets, at horizons from 1 to 24.
-_PRIOR_MISSES = {-4: 0.0, -2.5: 0.002, -1.6: 0.01, -0.9: 0.05, -0.62: 0.12, -0.33: 0.26, 0: 0.5}
-_PRIOR_MISSES |= {0.36: 0.74, 0.7: 0.875, 1.1: 0.95, 1.5: 0.976, 2.1: 0.99, 3.5: 0.998, 7: 1.0}
-_PRIOR_BELOW = np.interp(_EDGES, list(_PRIOR_MISSES), list(_PRIOR_MISSES.values()))
+# A cold start: round figures from ten public sets. The share of misses under each, of the peak and the total.
+_PRIOR_SHARES = [0.0, 0.002, 0.01, 0.05, 0.12, 0.26, 0.5, 0.74, 0.875, 0.95, 0.976, 0.99, 0.998, 1.0]
+_PRIOR_MISSES = (
+    [-4, -2.2, -1.4, -0.8, -0.53, -0.29, 0, 0.32, 0.62, 1.05, 1.5, 2.1, 4, 7],
+    [-4, -2.5, -1.6, -0.9, -0.62, -0.33, 0, 0.36, 0.7, 1.1, 1.5, 2.1, 3.5, 7],
+)
+_PRIOR_BELOW = np.array([np.interp(_EDGES, misses, _PRIOR_SHARES) for misses in _PRIOR_MISSES])
 _PRIOR_FAILING = _ALLOWED / (1 + 1.3 * _ALLOWED) * np.array([[0.9], [0.85], [0.8], [0.72], [0.65]])
-_PRIOR_LESSONS, _PRIOR_WINDOWS = 60, 200  # what the two are worth
+_PRIOR_LESSONS = np.array([[200], [60]])  # what they are worth: networks differ less in their peaks' misses
+_PRIOR_WINDOWS = 200
 _A_DAY = 50  # lessons that one day is worth at most: its cells share their weather and their holidays
 _ENOUGH = 150  # lessons a day: a fleet with twice as many takes them from its cells in turn
 _MEMORY = 1500  # lessons: a month of a large fleet
