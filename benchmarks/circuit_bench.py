@@ -59,14 +59,17 @@ class Trial:
         )
 
     def captured(self, fine):
-        rng, ticks = self.rng, np.arange(self.sampling.length)
-        samples = np.interp(FINER * (ticks + rng.uniform(-0.5, 0.5)), np.arange(len(fine)), fine)
-        samples += 0.01 * np.sqrt(np.mean(samples**2)) * rng.standard_normal(len(samples))
+        times = FINER * (np.arange(self.sampling.length) + self.rng.uniform(-0.5, 0.5))
+        return Capture(self.with_errors(np.interp(times, np.arange(len(fine)), fine)))
+
+    def with_errors(self, clean):
+        """All but jitter."""
+        rng, ticks = self.rng, np.arange(len(clean))
+        samples = clean + 0.01 * np.sqrt(np.mean(clean**2)) * rng.standard_normal(len(clean))
         hum = HUM * np.sin(2 * np.pi * (50 * ticks / self.sampling.rate_hz + rng.random()))
-        samples = samples * (1 + GAIN * rng.choice([-1, 1])) + self.swing * (
-            OFFSET * rng.choice([-1, 1]) + hum
-        )
-        return Capture(np.round(samples / self.swing * LEVELS) * self.swing / LEVELS)
+        samples *= 1 + GAIN * rng.choice([-1, 1])
+        samples += self.swing * (OFFSET * rng.choice([-1, 1]) + hum)
+        return np.round(samples / self.swing * LEVELS) * self.swing / LEVELS
 
 
 def show(name, shares):

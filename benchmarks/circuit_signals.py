@@ -25,7 +25,7 @@ from streamfesn.circuits.diagnoser import Diagnoser, Labelled
 from streamfesn.circuits.settings import CircuitSettings
 from streamfesn.files.waveforms.reader import read_waveforms
 
-ROUNDS = 3
+ROUNDS, SINGLY = 3, 100
 MINIROCKET = f"""
 import sys, time, numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier
@@ -35,7 +35,11 @@ for _ in range({ROUNDS}):
     start = time.process_time()
     found = model.predict(data["tests"])
     times.append(time.process_time() - start)
-print(np.mean(found != data["truth"]), min(times) / len(found) * 1e6)
+start = time.process_time()
+for row in data["tests"][:{SINGLY}]:
+    model.predict(row[None])
+singly = (time.process_time() - start) / {SINGLY}
+print(np.mean(found != data["truth"]), min(times) / len(found) * 1e6, singly * 1e6)
 """
 
 
@@ -72,8 +76,9 @@ def measure(rows, labels, tests, truth, peer):
     if peer:
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, rows=rows, labels=labels, tests=tests, truth=truth)
-            share, each = subprocess.check_output([peer, "-c", MINIROCKET, file.name], text=True).split()
-        figures |= {"MiniRocket": 100 * float(share), "µs MiniRocket": float(each)}
+            said = subprocess.check_output([peer, "-c", MINIROCKET, file.name], text=True)
+        share, each, singly = map(float, said.split())
+        figures |= {"MiniRocket": 100 * share, "µs MiniRocket": each, "µs its singly": singly}
     return figures
 
 

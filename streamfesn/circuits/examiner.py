@@ -20,6 +20,7 @@ from streamfesn.circuits.model.fit import CircuitFit
 
 _FREE_SHIFT = 5  # bins by which a trigger wanders on any bench. A later response may be a fault of delay
 _REACH = 16  # bins within which a shift is looked for, unless `max_shift` is more
+_SEARCHED = 3  # frames of a long capture, in which a response that is far too late is looked for
 _WHOLE = 0.98  # of the frame's duration: a board passes only on this much of its response
 _LEAST_COVERAGE = 0.6  # under this, not even a fault is named
 _COARSEST = 8.0  # bins a sample: with fewer samples than that, the verdict would be the model's guess
@@ -161,6 +162,9 @@ class Examiner:
         frame, split = self.frame, self.frame.layout.split
         assert first.response is not None
         vectors, templates = split(first.response.vector), split(self.fit.templates())
+        if first.judgement.novelty > _NEAR and (late := self._out_of_reach(samples, templates)):
+            why = f"the response starts {late} samples late: set the trigger's position as in the examples"
+            return structs.replace(first.but("bad_capture", why), shift=float(late))
         for p, probe in enumerate(frame.probes):
             if reason := checks.miswired(vectors[p], templates[:, p]):
                 return first.but(
@@ -190,6 +194,16 @@ class Examiner:
             return first.but("bad_capture", _CLIPPED)
         same_guess = second.nearest == first.nearest and aligned.delay == expected
         return second if same_guess and second.judgement.novelty < first.judgement.novelty else first
+
+    def _out_of_reach(self, samples: Arranged, templates: Floats) -> int:
+        """The samples by which a good response is late, where that is more than alignment looks for."""
+        frame, (rows, step) = self.frame, samples
+        if self.fit.good is None or not self.reach:
+            return 0
+        places = np.arange(0, min(rows.shape[1] * step, _SEARCHED * frame.length), frame.bin) / step
+        curve = rows[frame.trigger].take(places.astype(int), mode="clip")
+        late = checks.displaced(curve, templates[self.fit.good, frame.trigger])
+        return round(late * frame.bin / step) if late > self.reach else 0
 
     def _checked(self, diagnosis: Diagnosis, samples: Arranged) -> Diagnosis:
         """The diagnosis, unless the capture cannot bear it out."""
@@ -233,13 +247,12 @@ class Examiner:
 
     def _slightly_clipped(self, diagnosis: Diagnosis, samples: Arranged) -> bool:
         """In the part of the capture that the diagnosis rests on, and not by the nature of its fault."""
-        frame, (rows, step), label = self.frame, samples, diagnosis.nearest or ""
-        delay = round(diagnosis.shift or 0) * step
-        first = max(math.ceil(delay / step), 0)
+        frame, (rows, step), late = self.frame, samples, round(diagnosis.shift or 0)
+        first, end = late if late > 0 else 0, late + int(frame.length / step)
         for p, probe in enumerate(frame.probes):
-            used = rows[p, first : int((delay + frame.length) / step)]
-            if probe.may_rail or not checks.extreme_repeats(used):
+            if probe.may_rail or not checks.extreme_repeats(used := rows[p, first:end]):
                 continue
+            label = diagnosis.nearest or ""
             template = frame.layout.split(self.fit.templates())[self.fit.classes.index(label), p]
             times = ((first + np.arange(len(used))) * step - (diagnosis.shift or 0) * step) / frame.bin
             if checks.slightly_clipped(used, probe.rest, np.interp(times, np.arange(frame.size), template)):

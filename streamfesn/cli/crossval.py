@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from statistics import pstdev
+from textwrap import wrap
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +23,8 @@ from streamfesn.terminal import print_json
 
 if TYPE_CHECKING:
     from streamfesn.circuits.crossval import CrossValidation
+
+_WIDTH = 44  # of a list of names, so that the table fits 80 columns
 
 
 def command(
@@ -58,6 +61,19 @@ def command(
         _print(result)
 
 
+def _sets(name: str, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Pairs that share a member make one set."""
+    sets: list[set[str]] = []
+    for pair in map(set, pairs):
+        sets = [each for each in sets if not each & pair] + [pair.union(*(s for s in sets if s & pair))]
+    return _rows(name, [f"{', '.join(others)} and {last}" for *others, last in sorted(map(sorted, sets))])
+
+
+def _rows(name: str, texts: list[str]) -> list[tuple[str, str]]:
+    lines = [line for text in texts for line in wrap(text, _WIDTH, subsequent_indent="  ")]
+    return [("" if i else name, line) for i, line in enumerate(lines)]
+
+
 def _print(result: "CrossValidation") -> None:
     from rich.console import Console
 
@@ -66,12 +82,12 @@ def _print(result: "CrossValidation") -> None:
     total = result.responses * result.repeats
     figures = [("error", f"{result.error:.2%} (sd {pstdev(result.errors):.2%} over repeats)")]
     if result.look_alikes:
-        figures.append(("look-alikes", "; ".join(" and ".join(pair) for pair in result.look_alikes)))
+        figures += _sets("look-alikes", result.look_alikes)
         figures.append(("error with those merged", f"{result.merged_error:.2%}"))
     if result.unseen:
-        figures.append(("the probes cannot see", ", ".join(result.unseen)))
+        figures += _rows("the probes cannot see", [", ".join(result.unseen)])
     if result.inseparable and result.inseparable != result.look_alikes:
-        figures.append(("the probes cannot separate", "; ".join(map(" and ".join, result.inseparable))))
+        figures += _sets("the probes cannot separate", result.inseparable)
     shares = {
         "right part among the candidates": result.right_part,
         "median error of its size": result.size_error,

@@ -268,3 +268,11 @@ def test_a_biased_probe_gets_the_noise_of_its_signal_alone(curve):
     for bias in (0, 5):
         captures = IDEAL.capture(clean + bias, np.ones(20, bool), 1e6, np.random.default_rng(0))
         assert (captures - clean - bias).std() == pytest.approx(0.01 * clean.std(), rel=0.05)
+
+
+@pytest.mark.parametrize(("samples", "length"), [(50, 257), (128, 257), (257, 514)])
+def test_a_capture_with_its_trigger_far_into_the_screen_is_bad_and_says_how_late(samples, length):
+    rows = np.hstack([np.tile(GOOD[:10, :12], 22)[:, :samples], GOOD[:10]])[:, :length]
+    found = simulated().examine_many([Capture(row) for row in rows])
+    assert {(each.verdict, each.shift) for each in found} == {("bad_capture", samples)}
+    assert f"starts {samples} samples late" in found[0].reason

@@ -8,6 +8,8 @@ from streamfesn.circuits.model.features import LARGEST, SHORTEST_WAVEFORM, Float
 from streamfesn.compiled import kernel
 
 _ALIKE = 0.9  # the correlation at which two curves have one shape
+_SAME, _SAME_GAIN = 0.98, 1.25  # and that, and the gain, at which they are one response
+_START = 0.45  # of a response: in sight though the trigger is mid-screen, as oscilloscopes have it by default
 _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; faults of parts give 2 or 3
 _FLAT = 0.02  # of the smallest class's swing
 _HELD = 0.3  # the share of a capture that must repeat its last value
@@ -92,8 +94,6 @@ def slightly_clipped(samples: Floats, rest: float, expected: Floats) -> bool:
 
     `samples` are as captured, since interpolation hides a plateau. `expected` is their class's response.
     """
-    if not extreme_repeats(samples):
-        return False
     low, high = samples.min(), samples.max()
     for rail in (low, high):
         on = samples == rail
@@ -152,6 +152,14 @@ def miswired(vector: Floats, templates: Floats) -> str | None:
     return f"the capture is {gain[closest]:.2g} times the usual size: check the probe's setting"
 
 
+def displaced(curve: Floats, template: Floats) -> int:
+    """By how many bins the start of the template comes late in the curve; 0 if it is nowhere in it."""
+    start = template[: int(_START * len(template))]
+    correlation, gain = _match(sliding_window_view(curve, len(start)), start)
+    best = int(correlation.argmax())
+    return best if correlation[best] > _SAME and 1 / _SAME_GAIN < gain[best] < _SAME_GAIN else 0
+
+
 def odd_ones(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[int]:
     """The bad captures among one class's examples, going by what most of them look like."""
     template = rows[np.abs(rows - np.median(rows, axis=0)).sum(axis=1).argmin()]
@@ -165,11 +173,8 @@ def odd_ones(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list
         bad |= {
             int(i) for i in np.flatnonzero(gaps > _APART * np.median(gaps)) if _cut_off(rows[i], template)
         }
-    clipped = {
-        i
-        for i, row in enumerate(rows)
-        if not may_rail and (railed(row, rest) or slightly_clipped(row, rest, template))
-    }
+    tied = [] if may_rail else [i for i, row in enumerate(rows) if extreme_repeats(row)]
+    clipped = {i for i in tied if railed(rows[i], rest) or slightly_clipped(rows[i], rest, template)}
     return sorted(bad | clipped if len(clipped) < len(rows) / 2 else bad)
 
 
