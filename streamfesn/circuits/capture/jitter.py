@@ -17,7 +17,7 @@ from streamfesn.circuits.model.features import Floats, Indices
 from streamfesn.compiled import kernel, step
 
 MOST_JITTER = 0.55  # half a sample, and room for its error
-_FIRST_JITTER, _ROUNDS = 0.25, 3
+_FIRST_JITTER, _ROUNDS = 0.25, 2  # a third round only lets δ and the ranges shrink each other
 _PAD = 4  # samples on either side that a range is drawn from
 _STEEPEST = 6.0  # times the bend at an interval's far end: the slope at which a corner may be reached
 _SUDDEN = 8.0  # times a like bend beside it, where an edge is a step: any jitter may carry it over a sample
