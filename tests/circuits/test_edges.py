@@ -54,10 +54,10 @@ def test_jitter_that_carries_an_edge_over_a_sample_is_not_taken_for_a_lost_start
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("shape", [{"rise": 1.7, "start": 10.6}, {"rise": 3, "decay": 5, "bias": 6}], ids=str)
-def test_a_glitch_passes_only_where_jitter_could_put_it_beside_a_corner(shape, sign):
-    across_a_corner = {1: {10, 61}, -1: {11, 60}}[sign]
+def test_a_glitch_passes_only_at_the_start_of_an_edge_and_the_way_that_jitter_moves_it(shape, sign):
+    like_jitter = {1: {10, 61, 62}, -1: {11, 12, 60}}[sign]
     found = examine(model(**shape), glitched(np.arange(LENGTH), sign, **shape))
-    assert {place for place, each in enumerate(found) if each.passed} <= across_a_corner
+    assert {place for place, each in enumerate(found) if each.passed} <= like_jitter
 
 
 @pytest.mark.parametrize(("place", "sign"), [(10, -1), (11, 1)])

@@ -166,3 +166,12 @@ def test_a_fault_that_looks_like_a_good_board_is_not_excused(tmp_path):
     path = table(tmp_path / "alike.csv", good_boards(80), ["NF", "hidden"] * 40)
     result = json.loads(run("crossval", path, "--repeats", 1, "--json"))
     assert result["look_alikes"] and result["merged_error"] == result["error"] > 0.3
+
+
+def test_crossval_names_faults_with_one_response_as_a_set(tmp_path):
+    names = [f"{part}_{state}" for part in ("C1", "C2", "R1") for state in ("open", "short")]
+    rows = [*good_boards(30), *boards(120, 1, "R1_up")[0]]
+    text = run("crossval", table(tmp_path / "t.csv", rows, ["NF"] * 30 + names * 20), "--repeats", 1)
+    figures = text.partition("Confusion")[0]
+    assert max(map(len, figures.splitlines())) <= 80
+    assert "C1_open, C1_short, C2_open, C2_short, R1_open and R1_short" in " ".join(figures.split())

@@ -106,6 +106,8 @@ class Aligner:
         hidden = (places < 0) | (places >= self.frame.size)
         costs += hidden @ excess[np.where(moved == 0, costs, np.inf).argmin()].clip(0)
         costs += (moved != 0) * (_AGAINST_ONSET_COST if shown else _DELAY_COST)
+        # Against the onset, a delay whose edges jitter carries back would only mimic a fault of phase.
+        costs[shown & (moved * guesses.ways > 0)] = np.inf
         return costs
 
     def _cut_off(self, delay: float, jitter: float, c: int) -> bool:

@@ -9,6 +9,7 @@ from streamfesn.compiled import kernel
 
 _ALIKE = 0.9  # the correlation at which two curves have one shape
 _SAME, _SAME_GAIN = 0.98, 1.25  # and that, and the gain, at which they are one response
+_QUIET = 0.2  # of the swing: what moves more is a response, whose later cycles may look like a start
 _START = 0.45  # of a response: in sight though the trigger is mid-screen, as oscilloscopes have it by default
 _PROBE = 5.0  # a gain beyond this, either way, is taken for a 10× probe; faults of parts give 2 or 3
 _FLAT = 0.02  # of the smallest class's swing
@@ -153,11 +154,12 @@ def miswired(vector: Floats, templates: Floats) -> str | None:
 
 
 def displaced(curve: Floats, template: Floats) -> int:
-    """By how many bins the start of the template comes late in the curve; 0 if it is nowhere in it."""
+    """The quiet bins after which the curve begins as the template does; 0 if it never does."""
     start = template[: int(_START * len(template))]
     correlation, gain = _match(sliding_window_view(curve, len(start)), start)
     best = int(correlation.argmax())
-    return best if correlation[best] > _SAME and 1 / _SAME_GAIN < gain[best] < _SAME_GAIN else 0
+    same = correlation[best] > _SAME and 1 / _SAME_GAIN < gain[best] < _SAME_GAIN
+    return best if same and best and np.ptp(curve[:best]) < _QUIET * np.ptp(start) else 0
 
 
 def odd_ones(rows: Floats, rest: float, may_rail: bool, triggered: bool) -> list[int]:
