@@ -5,7 +5,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-ROWS = ("model", "circuits", "daemon", "backtest", "files", "footprint")
+ROWS = ("model", "circuits", "daemon", "exports", "backtest", "files", "footprint")
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # one core, for us and the peers alike
 parser = argparse.ArgumentParser(description=__doc__)
