@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
+from numpy.lib import format as npy
 
 from streamfesn.errors import StoreError
 
@@ -25,6 +26,7 @@ _TREE = "tree.msgpack"
 # The MessagePack extension codes of a reference to an array member. `.npy` forgets that records are
 # aligned, and numba would take them for another type.
 _ARRAY, _ALIGNED_RECORDS = 1, 2
+_PIECE_BYTES = 256 << 10  # copied at a time, to stay in the processor's cache
 _BLOCK_BYTES, _MOST_BLOCKS = 16 << 10, 8192  # a zip comment holds 64 KB
 
 
@@ -48,7 +50,7 @@ def save(path: Path, state: State) -> None:
                     code = _ALIGNED_RECORDS if value.dtype.isalignedstruct else _ARRAY
                     name = f"{len(archive.filelist)}.npy"
                     with archive.open(name, "w", force_zip64=True) as member:
-                        np.save(member, value, allow_pickle=False)
+                        _write_array(member, value)
                     archive.getinfo(name).comment = b"".join(map(_checksum, _blocks(value)))
                     return msgspec.msgpack.Ext(code, name.encode())
 
@@ -110,12 +112,30 @@ def _sound_blocks(code: int, archive: zipfile.ZipFile, info: zipfile.ZipInfo) ->
     return Damaged(array if 0 < len(rows) < len(array) else None, rows)
 
 
-def _read_array(code: int, member: IO[bytes]) -> Any:
-    array = np.lib.format.read_array(member, allow_pickle=False)
+def _write_array(member: IO[bytes], array: Any) -> None:
+    """As `np.save`, which would copy records field by field, and so more slowly."""
+    npy.write_array_header_1_0(member, npy.header_data_from_array_1_0(array))
+    member.writelines(_pieces(array))
+
+
+def _read_array(code: int, member: Any) -> Any:
+    if npy.read_magic(member) != (1, 0):
+        raise ValueError("an array has an unknown version")
+    shape, is_fortran, dtype = npy.read_array_header_1_0(member)
+    array = np.empty(shape, dtype, "F" if is_fortran else "C")
+    for piece in _pieces(array):
+        if member.readinto(piece) < len(piece):
+            raise EOFError("an array is cut short")
     if code == _ALIGNED_RECORDS:
         fields = [(field, array.dtype[field]) for field in array.dtype.names or ()]
         return array.view(np.dtype(fields, align=True))
     return array
+
+
+def _pieces(array: Any) -> Iterator[Any]:
+    """Its bytes; views, if it is contiguous. numpy refuses this for an array of objects."""
+    data = array.ravel("A").view(np.uint8)
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
 def _blocks(array: Any) -> list[Any]:
