@@ -14,11 +14,11 @@ from streamfesn.reservoir.fesn import rule_weights
 from streamfesn.reservoir.fuzzy import FuzzyRules
 from streamfesn.simulate.networks import simulated_network
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.history import History
+from streamfesn.traffic.history import KEPT_HOURS, History
 from streamfesn.traffic.models.fesn import prior
 from streamfesn.traffic.models.fesn.cell import CELL
 from streamfesn.traffic.models.fesn.inputs import DRIVES, PREMISES, SPREAD
-from streamfesn.traffic.models.fesn.network import BANDS, FEATURES, SHARED
+from streamfesn.traffic.models.fesn.network import BANDS, FEATURES, SHARED, by_rule
 from streamfesn.traffic.models.fesn.panel import share_shapes
 from streamfesn.traffic.models.fesn.readouts import BINS, Readouts
 from streamfesn.traffic.models.fesn.runner import Runner
@@ -41,6 +41,12 @@ class WholeHistory(History):
         self.rows = np.arange(self.traffic.shape[1])
         self.open(self.rows, [f"{network.start} {row}" for row in self.rows])
 
+    def reach(self, hour):
+        """Have the rings end at this hour."""
+        hours = np.arange(max(hour - KEPT_HOURS + 1, self.first), hour + 1)
+        self.table["values"][self.rows[:, None], hours % KEPT_HOURS] = self.at(self.rows[:, None], hours)
+        self.table["origin"][self.rows] = 3600 * hour
+
     def at(self, rows, hours):
         return self.traffic[np.minimum(hours - self.first, len(self.traffic) - 1), rows]
 
@@ -50,11 +56,12 @@ def examples_of(network, known, horizon):
     history = WholeHistory(network)
     runner = Runner(ForecastSettings(horizon=horizon, holidays=network.holidays), history, known)
     cells, shared = np.zeros(len(history.rows), CELL), np.zeros(2, SHARED)
-    shared["weights"], shared["spread"] = known["weights"], known["spread"]
+    shared["weights"], shared["spread"] = by_rule(known["weights"]), known["spread"]
     last = history.first + len(history.traffic) - 1
     for after in range(history.first - 1, last, 2 * DAY):
         share_shapes(cells, shared[1])
-        made = runner.exemplify(cells, history.rows, after, min(after + 2 * DAY, last), TURNS, shared)
+        history.reach(min(after + 2 * DAY, last))
+        made = runner.exemplify(cells, history.rows, after, min(after + 2 * DAY, last), TURNS, shared[1:])
         made = made.take(np.flatnonzero(made["target"] <= last))
         yield made, np.sqrt(history.at(made["row"], made["target"]))
 
@@ -77,15 +84,15 @@ def learn(networks, rules, units, horizon=MAX_HORIZON):
         premises.fit(np.concatenate(points).astype(np.float64))
         known["centres"] = premises.centres
     for _ in range(PASSES):
-        readouts, solved = Readouts(known, 0.9), np.zeros((), SHARED)
+        readouts = Readouts(known, 0.9)
         for network in networks:
             examples, roots = map(np.concatenate, zip(*examples_of(network, known, horizon), strict=True))
             readouts.add(examples, np.arange(len(roots)), roots, live=False)
-        readouts.solve(solved)
+        weights, spread = readouts.weights()
         errors = readouts.errors.sum(axis=1)
         known |= {
-            "weights": solved["weights"],
-            "spread": solved["spread"],
+            "weights": weights,
+            "spread": spread,
             "errors": (errors + 1e-3) / errors.sum(axis=1, keepdims=True).clip(1),
         }
     return known

@@ -1,7 +1,9 @@
 """How inner loops are compiled, and cached. Only a `routine` allocates, so the others count no references."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numba import njit
@@ -29,9 +31,19 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         # Only the version is compared before the index is unpickled, and that may name classes that are gone.
         self._cache_file._version += fingerprint()
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if (compiled := super().load_overload(signature, context)) is None:
+            _announce()
+        return compiled
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # on a full disk, the next start compiles again
             super().save_overload(signature, compiled)
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("streamfesn: compiling for this machine; later runs start quickly")
 
 
 def _compile(function: _Function, **options: Any) -> _Function:

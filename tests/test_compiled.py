@@ -49,8 +49,9 @@ def result_and_cache_hits(package, cache):
     done = subprocess.run(
         [sys.executable, "-B", "-c", REPORT], cwd=package.parent, env=env, capture_output=True, text=True
     )
-    assert not done.stderr
-    return done.stdout.split()
+    result, hits = done.stdout.split()
+    assert ["compiling" in line for line in done.stderr.splitlines()] == [True] * (hits == "0")
+    return [result, hits]
 
 
 def test_a_kernel_sees_another_files_changed_constant_though_the_cache_is_kept(package, tmp_path):

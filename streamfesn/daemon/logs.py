@@ -31,3 +31,4 @@ def configure(level: str) -> None:
         handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("streamfesn").setLevel(level.upper())
+    logging.getLogger("streamfesn.compiled").disabled = True  # the daemon shows that as progress

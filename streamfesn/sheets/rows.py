@@ -57,7 +57,7 @@ def replayed_csv(
     replay: Replay, settings: StreamSettings, outlook: bool, on_progress: Progress | None = None
 ) -> Iterator[bytes]:
     """The replay is done by the time that this returns."""
-    fleet, alerts = replay.to_the_end(on_progress), Alerts(settings.alerts)
+    fleet, alerts = replay.to_the_end(on_progress, outlooks=outlook), Alerts(settings.alerts)
     alerts.set_capacities(settings.capacities, settings.plan)
 
     def chunks() -> Iterator[bytes]:

@@ -37,9 +37,12 @@ def simulated_network(seed: int, cells: int = 12, weeks: int = 8) -> Network:
     shape = daily + week * (plain - daily + rng.normal(1, 0.15, cells) * (clean - plain))
     shape = (shape - shape.mean(axis=0)) * rng.uniform(0.4, 1.6)
     _move_days(rng, shape)
-    rough = draw.between(0.01, 0.6) * np.exp(rng.normal(0, 0.3, cells))
+    _close_places(rng, shape, start)
+    rough = draw.between(0.02, 0.6) * np.exp(rng.normal(0, 0.3, cells))
     log = shape + _variation(draw, shape, rough)
     _add_shocks(draw, log)
+    if rng.random() < 0.04:  # so large and calm that little changes but its growth
+        log = daily + 0.1 * draw.wander(2000, 100) + draw.between(5e-4, 3e-3) * draw.wander(1)
     traffic = np.exp(log)
     if rng.random() < 0.05:  # so quiet that many hours are empty
         traffic *= rng.poisson(traffic * draw.between(0.1, 2))
@@ -93,6 +96,17 @@ def _move_days(rng: np.random.Generator, shape: Array) -> None:
         shape[span] = np.roll(shape, rng.integers(1, 6), axis=0)[span]
 
 
+def _close_places(rng: np.random.Generator, shape: Array, start: int) -> None:
+    """Have single cells spend a week or two partly as on a Sunday, as at a school or a campus."""
+    monday = (start - START) // 3600  # hours before the first
+    sunday = np.tile(np.roll(shape[:168], monday, axis=0)[144:], (len(shape) // 24, 1))
+    sunday = np.roll(sunday, -monday, axis=0)
+    for cell in np.flatnonzero(rng.random(shape.shape[1]) < 0.15):
+        first = 168 * rng.integers(2, len(shape) // 168) - monday
+        span = slice(first, first + 168 * rng.integers(1, 4))
+        shape[span, cell] += rng.uniform(0.3, 1) * (sunday - shape)[span, cell]
+
+
 def _variation(draw: _Draws, shape: Array, rough: Array) -> Array:
     rng, hours, between, wander = draw.rng, draw.hours, draw.between, draw.wander
     slow = np.minimum(rough, 0.15)
@@ -100,16 +114,16 @@ def _variation(draw: _Draws, shape: Array, rough: Array) -> Array:
     smoothing = 0.01 + 3 * max(0.3 - jagged, 0) / 0.3
     noise = 0.7 * jagged * rng.standard_t(6, shape.shape) + between(0.3, 1) * wander(between(1, 6), smoothing)
     log: Array = rough * noise * np.exp(-rng.uniform(0, 0.5) * shape + 0.25 * wander(100))
-    log += slow * between(0.15, 1.5) * wander(between(8, 60), 3)
-    log += slow * between(0.2, 1.5) * wander(between(100, 500))
+    log += slow * between(0.15, 1.5) * wander(between(12, 80), 3)
+    log += slow * between(0.2, 1.5) * wander(between(150, 800))
     log += slow * between(0.05, 0.8) * wander(between(10, 200), 3) * shape / shape.std(axis=0)
     restless = between(0.1, 0.7)
     for phase in range(0, 24, 3):  # habits at each time of day drift over days and weeks
         near = np.exp(-0.5 * (((np.arange(hours) - phase + 12) % 24 - 12) / 1.8) ** 2)
-        log += restless * slow * near[:, None] * wander(between(50, 500), 3)
+        log += restless * slow * near[:, None] * wander(between(30, 300), 3)
     weekday = np.tile(wander(between(2, 12), smoothing)[:168], (hours // 168, 1))  # each has its own habits
     log += slow * between(0.2, 1.5) * weekday
-    log += np.linspace(0, 1, hours)[:, None] * rng.normal(0, between(0.02, 0.3), draw.cells)
+    log += np.linspace(0, 1, hours)[:, None] * rng.normal(0, between(0.02, 0.15), draw.cells)
     return log
 
 

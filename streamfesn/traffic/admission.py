@@ -24,6 +24,7 @@ from streamfesn.traffic.outcome import Outcome, last_value_stands
 from streamfesn.traffic.watermark import vote
 
 LEAP = 2 * DAY  # a clock that is wrong by less mends itself within that time, and costs little history
+_SPAN = 4 * DAY  # of readings admitted together, or the later would push out hours that the first look at
 
 
 class Admitted(NamedTuple):
@@ -95,7 +96,7 @@ def _admit(
             index, stamp, hour, value, hidden = -1, book.leap_ts, held, book.leap_value, book.leap_hidden
         if hour > origin:
             overdue = not is_leap and max(origin - DAY, UNLEARNED) < book.since <= hour - DAY
-            if overdue or (found and is_leap != leaps):
+            if overdue or (found and (is_leap != leaps or hour > fresh[0].hour + _SPAN)):
                 return i, count, found, leaps, overdue
             leaps = is_leap
 

@@ -13,6 +13,7 @@ DAY = 24
 WEEK = 168
 LAST_HOUR = 2**32 // 3600  # early in 2106
 _PAGE = 64 * DAY  # hours worked out at a time
+_PAST = 30 * DAY  # that a forecast looks back
 _FEW = 16  # origins that are quicker looked up one by one
 _FIRST_DATE = date(1969, 12, 31)  # day 0, so that no local hour is negative
 _FRIDAY, _SUNDAY = 4, 6
@@ -56,17 +57,17 @@ class Calendar:
         page = origin // _PAGE
         if page not in self._covered:
             self._covered.add(page)
-            hours = range(page * _PAGE, (page + 1) * _PAGE + MAX_HORIZON + 2 * DAY)
+            hours = range(max(page * _PAGE - _PAST, 0), (page + 1) * _PAGE + MAX_HORIZON + 2 * DAY)
             self.offsets[hours.start : hours.stop] = [self._offset(hour) for hour in hours]
             for day in range(hours.start // DAY, hours.stop // DAY + 3):
                 self.days[day] = self._describe(_FIRST_DATE + timedelta(day))
 
     def cover_all(self, origins: Array) -> None:
-        pages = origins // _PAGE
-        if len(pages) > _FEW:
-            pages = np.append(pages[0], pages[1:][pages[1:] != pages[:-1]])
-        for page in pages.tolist():
-            self.cover(page * _PAGE)
+        if len(origins) > _FEW:
+            first, last = int(origins.min()), int(origins.max())
+            origins = np.array([first, last]) if last - first < _PAGE else np.unique(origins // _PAGE) * _PAGE
+        for origin in origins.tolist():
+            self.cover(origin)
 
     def _offset(self, hour: int) -> int:
         # Mid-hour, so that a grid on the half hour, as in India, lands in the same local hour.

@@ -21,7 +21,7 @@ from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.outlook.outlooks import outlooks_of
-from streamfesn.traffic.pipeline import Learned, Pipeline
+from streamfesn.traffic.pipeline import Learned, Pipeline, Wanted
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, RunningScores, Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
 
@@ -54,8 +54,7 @@ class Fleet(Saveable):
         self._board = Scoreboard(settings)
         self._learner = Learner(settings, self._history, self._board)
         self._pipeline = Pipeline(settings, self._history, self._board, self._learner)
-        # For a replay, each row's first time whose forecast is wanted. The others are made only if audited.
-        self.wanted_from: NDArray[np.int64] | None = None
+        self.wanted: Wanted | None = None  # by a replay
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -109,7 +108,7 @@ class Fleet(Saveable):
 
         No true time is after `latest`. `hidden` has the reasons, if any, to keep each hour from the model.
         """
-        return self._pipeline.take(rows, ts, values, hidden, latest, forecasts, self.wanted_from)
+        return self._pipeline.take(rows, ts, values, hidden, latest, forecasts, self.wanted)
 
     def erase(self, rows: ArrayLike, ts: ArrayLike) -> NDArray[np.int64]:
         """Make these hours missing again. Returns the changed rows; some may now have no forecast."""

@@ -33,7 +33,8 @@ FRESH = np.dtype(  # a reading that became its cell's newest hour
         ("hour", "i8"),
         ("value", "f8"),  # NaN asks for the forecast from this hour, with nothing to learn
         ("yesterday", "f8"),
-        ("skip", "i8"),  # nobody needs the forecast from it, so the model may leave that unfilled
+        ("behind", "i4"),  # kept hours before it that are to be learned first
+        ("skip", "i4"),  # nobody needs the forecast from it, so the model may leave that unfilled
     ]
 )
 BOOK = np.dtype(

@@ -19,7 +19,7 @@ from streamfesn.traffic.outlook.calibration import Calibration
 from streamfesn.traffic.scores import Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
 
-_BLOCK = 256  # readings that pass through the kernels together, so that their cells stay in the cache
+_BLOCK = 4096  # readings that pass through the kernels together: enough to share among cores
 # The shared readouts are learned again when history behind the watermark is this share of all that is
 # kept, so the work is geometric; and once live hours resume, for a smaller remainder.
 _BACKFILL, _REMAINDER = 0.25, 0.05
@@ -30,6 +30,13 @@ class Learned(NamedTuple):
     expected: NDArray[np.float64]  # the standing forecast for that hour; NaN unless it is the cell's newest
     surprise: NDArray[np.float64]  # signed error in typical errors; NaN likewise, and for a young cell
     changed: NDArray[np.int64]  # the distinct rows whose hours changed, and so their forecast
+
+
+class Wanted(NamedTuple):
+    """What a replay needs. Other forecasts are not made."""
+
+    since: NDArray[np.int64]  # each row's first time whose forecast is wanted
+    outlooks: bool  # which are calibrated on the audited forecasts of all the history
 
 
 class Pipeline:
@@ -51,7 +58,7 @@ class Pipeline:
         hidden: Array | None,
         latest: int,
         forecasts: Array | None,
-        wanted_from: Array | None,
+        wanted: Wanted | None,
     ) -> Learned:
         """See `Fleet.take`."""
         if hidden is None:
@@ -59,10 +66,10 @@ class Pipeline:
         elif hidden.any():
             self._history.make_room_aside(rows[hidden > 0])
         if len(ts) < 2 or (ts[1:] >= ts[:-1]).all():
-            return self._take_in_order((rows, ts, values, hidden), latest, forecasts, None, wanted_from)
+            return self._take_in_order((rows, ts, values, hidden), latest, forecasts, None, wanted)
         order = np.argsort(ts // 3600, kind="stable")
         readings = rows[order], ts[order], values[order], hidden[order]
-        learned = self._take_in_order(readings, latest, forecasts, order, wanted_from)
+        learned = self._take_in_order(readings, latest, forecasts, order, wanted)
         for column in learned[:3]:
             column[order] = column.copy()
         return learned
@@ -73,7 +80,7 @@ class Pipeline:
         latest: int,
         every: Array | None,
         order: Array | None,
-        wanted_from: Array | None,
+        wanted: Wanted | None,
     ) -> Learned:
         history, model, size = self._history, self._learner.model, len(readings[0])
         outcome, changed = np.empty(size, np.uint8), np.empty(size, np.int64)
@@ -86,20 +93,22 @@ class Pipeline:
             so_far = admit(history, readings, latest, so_far, outcome, changed, self._fresh)
             if so_far.fresh:
                 fresh, made = self._fresh[: so_far.fresh], self._forecasts[: so_far.fresh]
-                if wanted_from is not None:
-                    self._board.skip_unneeded(fresh, wanted_from)
+                if wanted is not None:
+                    fresh["skip"] = fresh["ts"] < wanted.since[fresh["row"]]
+                    if wanted.outlooks:
+                        self._board.keep_audited(fresh)
                 if so_far.leaps:
                     model.preview(fresh, made)
                     fresh["value"] = np.nan  # they are scored once they are confirmed
                 else:
                     model.advance(fresh, made)
                 audits = self._board.post(history, fresh, made, expected, surprise)
-                if len(audits.ended):
+                if len(audits.ended) and (wanted is None or wanted.outlooks):
                     self.calibration.learn(history, audits, self._reviewed + DAY)
                 if every is not None:
                     own = fresh["index"] >= 0
                     every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
-                self._keep_time(is_replay=wanted_from is not None)
+                self._keep_time(is_replay=wanted is not None)
             if so_far.overdue:
                 self._learner.revise_recent(readings[0][so_far.done :][:_BLOCK])
         if history.tally["behind"][0] and self._backfilled(

@@ -145,6 +145,7 @@ class PlannedFleet(Fleet):
         latest: int,
         keep: bool,
     ) -> Hours:
+        keep = keep and (self.wanted is None or bool((ts >= self.wanted.since[rows]).any()))
         made = np.full((len(ts), 3, self.settings.horizon), np.nan, np.float32) if keep else None
         learned = self.take(rows, ts, values, latest, made, hidden)
         return Hours(source, rows, ts, values, hidden, learned, made)

@@ -7,15 +7,17 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfesn.compiled import Array, kernel
 from streamfesn.errors import InputError
 from streamfesn.traffic.history import LARGEST
+from streamfesn.traffic.pipeline import Wanted
 from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.settings import ForecastSettings
 
 Progress = Callable[[float], None]  # is given the share that is done
 
-_BLOCK = 4096  # readings learned in one call: enough to hide its cost, with forecasts that fit the cache
+_BLOCK = 16_384  # readings learned in one call: enough to hide its cost, with forecasts that fit the cache
 _HOUR, _DAY = 3600, 86400
 
 
@@ -36,35 +38,38 @@ class Replay:
         low = max(settings.minimum, -LARGEST)
         high = LARGEST if settings.maximum is None else min(settings.maximum, LARGEST)
         cell, ts, value = history.cell, history.ts, history.value
-        usable = (value >= low) & (value <= high)
-        self.rejected = int(np.count_nonzero(~usable & ~np.isnan(value)))
-        if not usable.any():
+        self.rejected = 0
+        if not (len(value) and low <= value.min() and value.max() <= high):
+            usable = (value >= low) & (value <= high)
+            self.rejected = int(np.count_nonzero(~usable & ~np.isnan(value)))
+            cell, ts, value = cell[usable], ts[usable], value[usable]
+        if not len(value):
             raise InputError(
                 f"there is no reading to replay; {self.rejected} lie outside `minimum` and `maximum`"
             )
-        if not usable.all() or (ts[1:] < ts[:-1]).any():
-            order = np.flatnonzero(usable)[np.argsort(ts[usable], kind="stable")]
-            cell, ts, value = cell[order], ts[order], value[order]
+        if (ts[1:] < ts[:-1]).any():
+            order = _in_time(ts)
+            cell, ts, value = cell.take(order), ts.take(order), value.take(order)
 
         firsts = np.full(len(history.names), len(cell))
-        np.minimum.at(firsts, cell, np.arange(len(cell)))
+        _find_firsts(cell, firsts)
         codes = np.argsort(firsts)[: np.count_nonzero(firsts < len(cell))]
         cells = [history.names[code] for code in codes.tolist()]
         if both := plan.groups.keys() & cells:
             raise InputError(f"the group {min(both)!r} has the name of a cell")
         rows = np.zeros(len(firsts), np.int64)
         rows[codes] = len(plan.groups) + np.arange(len(codes))
-        self.names, self.rows, self.ts, self.values = [*plan.groups, *cells], rows[cell], ts, value
+        self.names, self.rows, self.ts, self.values = [*plan.groups, *cells], rows.take(cell), ts, value
         self._debuts = np.searchsorted(ts, ts[firsts[codes]])
 
-    def to_the_end(self, on_progress: Progress | None = None) -> PlannedFleet:
+    def to_the_end(self, on_progress: Progress | None = None, *, outlooks: bool = True) -> PlannedFleet:
         """The fleet with each row's last forecast. Few others are made."""
         ends = np.zeros(len(self.names), np.int64)
         np.maximum.at(ends, self.rows, self.ts)
         by_name = dict(zip(self.names, ends.tolist(), strict=True))
         for row, cells in enumerate(self.plan.groups.values()):  # it may wait an hour for a member
             ends[row] = min((by_name[cell] for cell in cells if cell in by_name), default=0) - _HOUR
-        return self.run(ends, lambda fleet, hours: None, on_progress)
+        return self.run(ends, lambda fleet, hours: None, on_progress, outlooks=outlooks)
 
     def run(
         self,
@@ -73,14 +78,14 @@ class Replay:
         on_progress: Progress | None = None,
         *,
         with_forecasts: bool = False,
-        by_day: bool = False,
+        outlooks: bool = False,
     ) -> PlannedFleet:
         """Show `then` each part, whose forecasts count from each row's time `wanted_from` on.
 
-        `by_day`, no part spans two days, so that its outlooks are those of its own time.
+        For `outlooks` of the parts' forecasts no part spans two days, so they are those of its own time.
         """
         fleet, ts = PlannedFleet(self.settings, self.plan), self.ts
-        fleet.wanted_from = wanted_from
+        fleet.wanted = Wanted(wanted_from, outlooks)
 
         def settle(hours: Hours) -> None:
             if hours.source is None:  # of a group, only the forecast that stands at the end is published
@@ -93,7 +98,7 @@ class Replay:
 
         # A block also ends where a new cell comes: the fleet must not know of one before its time.
         cuts = np.r_[0 : len(ts) : _BLOCK, self._debuts, len(ts)]
-        if by_day:
+        if outlooks and with_forecasts:
             cuts = np.r_[cuts, np.searchsorted(ts, np.arange(ts[0] - ts[0] % _DAY, ts[-1] + 1, _DAY))]
         for first, stop in pairwise(np.unique(cuts).tolist()):
             known = len(self.plan.groups) + np.searchsorted(self._debuts, first, side="right")
@@ -104,3 +109,17 @@ class Replay:
             if on_progress:
                 on_progress(stop / len(ts))
         return fleet
+
+
+def _in_time(ts: Array) -> Array:
+    """A stable order. As two-byte numbers, two years of quarter hours are sorted by counting."""
+    since = ts - ts.min()
+    quarters = since // 900
+    keys = quarters if (900 * quarters == since).all() else since
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
+
+
+@kernel
+def _find_firsts(cell: Array, firsts: Array) -> None:
+    for i in range(len(cell) - 1, -1, -1):
+        firsts[cell[i]] = i

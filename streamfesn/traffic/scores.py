@@ -84,11 +84,11 @@ class Scoreboard:
         )
         return Audits(ended[:count], old[:count])
 
-    def skip_unneeded(self, fresh: Array, wanted_from: Array) -> None:
-        """Mark the `fresh` readings before their row's time `wanted_from`, unless an audit starts there."""
+    def keep_audited(self, fresh: Array) -> None:
+        """Of the `fresh` readings marked `skip`, unmark those at which an audit starts."""
         cells = self.table["cell"]
         before = cells["audited"][fresh["row"]]
-        _skip(cells, fresh, wanted_from, self._sums.shape[1])
+        _keep_audited(cells, fresh, self._sums.shape[1])
         cells["audited"][fresh["row"]] = before
 
     def replace(self, history: History, rows: Array, forecasts: Array) -> None:
@@ -201,10 +201,9 @@ def _post(
 
 
 @kernel
-def _skip(cells: Array, fresh: Array, wanted_from: Array, horizon: int) -> None:
+def _keep_audited(cells: Array, fresh: Array, horizon: int) -> None:
     for i in range(len(fresh)):
         new = fresh[i]
-        new.skip = new.ts < wanted_from[new.row]
         if _starts_audit(cells[new.row], new.hour, horizon):
             cells[new.row].audited, new.skip = new.hour, False
 

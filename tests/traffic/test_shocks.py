@@ -60,13 +60,8 @@ def test_a_day_that_moves_by_hours_is_followed_both_ways(later, noise):
     assert (own < naive).all()
 
 
-@pytest.mark.parametrize(
-    ("at", "factor"),
-    [
-        *((0, 0), (0, 0.3), (0, 4), (10, 0.3), (10, 4)),
-        pytest.param(10, 0, marks=pytest.mark.xfail(reason="an outage across midnight costs just over 10%")),
-    ],
-)
+@pytest.mark.parametrize("factor", [0, 0.3, 4])
+@pytest.mark.parametrize("at", [0, 10])
 def test_a_cells_own_odd_day_does_not_become_habit(at, factor):
     clean = simulated_traffic(12, 6 * WEEK, events=0)
     odd, first = clean.copy(), 4 * WEEK + DAY + at
@@ -92,3 +87,35 @@ def test_hours_that_a_cell_has_never_shown_lie_between_their_neighbours():
     traffic = np.where(np.arange(3 * WEEK)[:, None] % DAY < 7, 30.0, 120.0)
     traffic[np.isin(np.arange(3 * WEEK) % DAY, range(1, 5))] = np.nan
     np.testing.assert_allclose(feed(Fleet(), traffic)[-1, 0, 0, 1:5], 30, rtol=0.1)
+
+
+def test_a_cell_that_only_grows_is_forecast_far_better_than_by_yesterday():
+    hours = np.arange(4 * WEEK)[:, None]
+    traffic = (100 + 40 * np.sin(hours * np.pi / 12 + np.arange(4))) * (1 + hours / 2000) ** 2
+    own, naive = error(traffic.round(1), 2 * WEEK, 4 * WEEK - DAY)
+    assert (own < 0.3 * naive).all()
+
+
+def test_a_cell_whose_days_are_of_two_sorts_follows_the_like_ones_within_the_day():
+    rng, clock = np.random.default_rng(0), np.arange(DAY)
+    sorts = np.array([50 + 100 * np.exp(-0.5 * ((clock - 12) / 4) ** 2)] * 2)
+    sorts[1] *= np.where(clock < 12, 1.3, 0.75)  # a busy morning brings a slack afternoon
+    traffic = sorts[rng.integers(2, size=(42, 8))].transpose(0, 2, 1).reshape(-1, 8)
+    traffic *= rng.lognormal(0, 0.03, traffic.shape)
+    noon = np.arange(4 * WEEK + 11, 6 * WEEK, DAY)
+    yhat, truth = (
+        feed(Fleet(), traffic)[noon, :, 0, 2:8],
+        ahead(np.r_[traffic, traffic[:DAY]], 0)[noon, :, 2:8],
+    )
+    assert np.abs(yhat - truth).mean() < np.abs(sorts.mean(axis=0)[14:20] - truth).mean()
+
+
+@pytest.mark.parametrize("weekend", [(1, 2), (3, 4), (4, 5)])
+def test_a_cells_own_weekend_is_no_change_of_regime(weekend):
+    hours = np.arange(6 * WEEK)[:, None]
+    busy = np.where(np.isin(hours // DAY % 7, weekend), 30, 200) * np.exp(
+        -0.5 * ((hours % DAY - 13) / 3) ** 2
+    )
+    traffic = (10 + busy) * np.random.default_rng(0).lognormal(0, 0.08, (len(hours), 4))
+    own, naive = error(traffic, 4 * WEEK, 6 * WEEK - DAY)
+    assert (own < 0.5 * naive).all()

@@ -79,7 +79,8 @@ def backtest(
 
     def score(fleet: PlannedFleet, hours: Hours) -> None:
         nonlocal count
-        assert hours.forecasts is not None
+        if hours.forecasts is None:
+            return
         wanted = (hours.ts >= series.starts[hours.rows]) & (hours.ts < series.ends[hours.rows])
         wanted &= (hours.learned.outcome != Outcome.CORRECTED) & ~np.isnan(hours.forecasts[:, 0, 0])
         if not wanted.any():
@@ -98,7 +99,7 @@ def backtest(
     def progress(share: float) -> None:
         on_progress(rehearsal + (1 - rehearsal) * share)
 
-    replay.run(series.starts, score, progress, with_forecasts=True, by_day=with_outlooks)
+    replay.run(series.starts, score, progress, with_forecasts=True, outlooks=with_outlooks)
     cells, has_capacity = np.s_[groups:], ~np.isnan(capacity)
     return Backtest(
         settings=settings,

@@ -8,7 +8,7 @@ from streamfesn.simulate.fleet import simulated_traffic
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.models.fesn import days_off, inputs, network, prior
 from streamfesn.traffic.models.fesn.cell import TERMS
-from streamfesn.traffic.models.fesn.kernels import EXAMPLE
+from streamfesn.traffic.models.fesn.examples import EXAMPLE
 from streamfesn.traffic.models.fesn.readouts import Readouts
 from streamfesn.traffic.settings import RULES, UNITS
 from tests.traffic.test_fleet import DAY, WEEK, feed
@@ -105,7 +105,7 @@ def test_a_readout_finds_the_median_and_its_intervals_the_level():
     examples["target"] = rng.permutation(len(examples))
     noise = rng.normal(size=len(x))
     roots = 0.5 * x + np.where(rng.random(len(x)) < 0.03, 500 * x, noise)
-    for _ in range(4):
+    for _ in range(8):  # as its own errors shrink
         readouts = Readouts(known, 0.8)
         readouts.add(examples, np.arange(len(x)), roots)
         readouts.solve(shared)

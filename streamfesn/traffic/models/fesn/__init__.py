@@ -13,6 +13,9 @@ What a cell learns, from its own readings alone:
 
 How it becomes a forecast:
 
+    past         its last four weeks, from the kept history
+    like_days    a second guess, from the past days that ran as the last one has
+    trend        a third, for a cell that only changes steadily
     misses       what the last day's misses come to
     inputs       what the network is told, by name
     network      the fuzzy rules and their outputs
@@ -20,9 +23,10 @@ How it becomes a forecast:
 
 What the fleet shares:
 
+    examples     single steps of forecasts, kept to be learned from
     readouts     the network's weights, by RLS, and the intervals' calibration
     prior        where those start
     panel        the cells that they are learned from
 
-`model` is the fleet's entry, and calls the compiled `kernels` through `runner`.
+`model` is the fleet's entry, and calls the compiled loop of `kernels` through `runner`.
 """

@@ -18,6 +18,7 @@ signed: Any = np.int64  # numba would make a float of a signed and an unsigned i
 f32 = np.float32  # constants are single, since one double would halve the width of a whole vector loop
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 TINY = f32(1e-18)  # keeps divisors from zero, and fading sums from the slow denormal numbers
+TODAY = signed(0)  # days ahead; for a literal, numba would compile each step once more
 MISSING = f32(-1)  # in place of a root
 FLOOR = f32(0.1)  # added to a ratio that scales something, since an empty hour has noise too
 _LARGEST_RATIO = f32(1e3)  # any larger one is as wild, and its square would overflow

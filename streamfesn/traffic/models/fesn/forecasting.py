@@ -10,6 +10,7 @@ from streamfesn.traffic.models.fesn.cell import (
     LANES,
     ONE,
     TINY,
+    TODAY,
     ZERO,
     Real,
     f32,
@@ -19,10 +20,12 @@ from streamfesn.traffic.models.fesn.cell import (
 from streamfesn.traffic.models.fesn.guess import plan_day, shapes_carry
 from streamfesn.traffic.models.fesn.inputs import describe_origin, describe_targets
 from streamfesn.traffic.models.fesn.level import level_change
+from streamfesn.traffic.models.fesn.like_days import compare_weeks, pull_guess, weigh_days
 from streamfesn.traffic.models.fesn.misses import measure_misses
 from streamfesn.traffic.models.fesn.network import fire_rules, read_out
 from streamfesn.traffic.models.fesn.regimes import believed_of, limits
 from streamfesn.traffic.models.fesn.shapes import day_rate, smooth_recent
+from streamfesn.traffic.models.fesn.trend import follow_trend, steadiness
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT
 
 _MORNING_OVER = 9  # the hour from which a day has shown whether it continues a run of odd ones
@@ -30,6 +33,7 @@ _ROUGH = f32(1.8)  # a mean bounded residual at which half of today's misses is 
 _SURE = f32(0.9)  # of its own weekdays, at most, since the fleet has seen each many times more
 _LIKE_FLEET = f32(0.5)  # of the fleet's difference between kinds of day, since cells differ widely in it
 _NEIGHBOURS = 2  # hours beyond a day of steps that its inputs look at
+_FAINT = f32(0.02)  # a steadiness not worth following
 _UNKNOWN = f32(1e4)  # the variance of no estimate
 
 
@@ -39,21 +43,28 @@ def prepare(cell: Record, at: int, days: Array, network: Record, shared: Record,
     common, plan, inputs, today = work.common, work.plan, work.inputs, days[cell.today]
     observance = common.observance if common.observance >= 0 else cell.observance
     last, before = days_off.last_workdays(cell, today)
+    own_last, own_before = last, before
     last = min(last, f32(2) * common.last_degree)  # an outage of one cell begins no run of days off
     chance, mean = days_off.prior(today, observance, min(last, before))
     degree = days_off.posterior(chance, mean, common.estimate, common.variance if at else _UNKNOWN)
     estimate, variance = days_off.own_estimate(cell, at)
     own = days_off.posterior(chance, cell.observance if today.holiday else mean, estimate, variance)
+    if at >= _MORNING_OVER and not (today.holiday or today.weekend[today.weekday]):
+        own_chance, own_mean = days_off.own_prior(cell, today)
+        own_last, own_before = days_off.posterior(own_chance, own_mean, estimate, variance), own_last
+    inputs.own_run = min(own_last, own_before, ONE)
     inputs.own_degree, inputs.own_observance = own - degree, cell.observance - observance
     measure_misses(cell, at, degree, inputs.misses)
     inputs.misses.fleet_lean = common.lean
     describe_origin(cell, at, common, inputs)
+    weigh_days(work.past, inputs.misses, cell.error, work.like)
+    inputs.steady = steadiness(work.past)
     fire_rules(cell, network, work)
 
-    plan_day(cell, cell.recent, today, 0, degree, plan)
+    plan_day(cell, cell.recent, today, TODAY, degree, plan)
     grown = _foresee_close(cell, today, degree, work)
-    _complete(cell, today, 0, degree, ONE + cell.drift, ZERO, shared, work)
-    _fill_unseen(cell, today, 0, max(ONE - f32(at / 12), ZERO), shared, plan)
+    _complete(cell, today, TODAY, degree, ONE + cell.drift, ZERO, shared, work)
+    _fill_unseen(cell, today, TODAY, max(ONE - f32(at / 12), ZERO), shared, plan)
     day = today
     degree = degree if at >= _MORNING_OVER else max(degree, min(last, before))
     for ahead in range(1, (at + (network.horizon + DAY - 1) // DAY * DAY + _NEIGHBOURS) // DAY + 1):
@@ -110,6 +121,7 @@ def _complete(
         i = np.uint64(DAY * ahead + hour)
         guess = plan.guess[i] + degree * plan.contrast[i] + carry * work.review.departure[hour]
         plan.guess[i], plan.degree[i], plan.holiday[i], plan.unseen[i] = factor * guess, degree, holiday, ZERO
+        plan.workday[i] = f32(not (off or day.holiday))
         plan.fleet_weekday[i] = unsure * shared.weekday[weekday, hour]
         plan.fleet_shape[i] = shared.shape[off, hour]
 
@@ -153,12 +165,18 @@ def _plan_unseen_hours(cell: Record, shape: Array, ahead: int, plan: Record) -> 
 def forecast_day(cell: Record, at: int, before: int, days: Array, shared: Record, work: Record) -> None:
     """After `prepare`, the network's outputs for the 24 local hours after `before` hours ahead."""
     describe_targets(cell, days[cell.today].weekday, work.plan, at, before, work.inputs)
+    pull_guess(cell.today, at, before, days, work)
+    compare_weeks(cell.error, at, before, work)
+    if work.inputs.steady > _FAINT:
+        follow_trend(work.past, work.inputs.steady, before, work.correction, work.inputs.guess)
     read_out(cell, shared, at, before, work)
 
 
 @step
-def publish(cell: Record, network: Record, work: Record) -> None:
-    """Turn the network's outputs into traffic, in place."""
+def publish(
+    cell: Record, hour: int, before: int, offsets: Array, network: Record, work: Record, out: Array
+) -> None:
+    """Turn those outputs into traffic, in `out` (3, horizon) of the forecast from `hour`."""
     inputs, level, low, high = work.inputs, cell.level, network.minimum, network.maximum
     for outputs in (work.correction, work.spread, work.below, work.above):  # a change of clocks needs these
         outputs[0], outputs[DAY + 1] = outputs[1], outputs[DAY]
@@ -168,36 +186,13 @@ def publish(cell: Record, network: Record, work: Record) -> None:
         work.correction[lane] = _traffic(centre, low, high)
         work.below[lane] = _traffic(centre + spread * work.below[lane], low, high)
         work.above[lane] = _traffic(centre + spread * work.above[lane], low, high)
+    for j in range(min(network.horizon - before, DAY)):
+        h = np.uint64(before + j)
+        moved = signed(offsets[np.uint64(hour + 1) + h]) - signed(offsets[hour])
+        at = np.uint64(min(max(j + 1 + moved, 0), DAY + 1))
+        out[YHAT, h], out[LOWER, h], out[UPPER, h] = work.correction[at], work.below[at], work.above[at]
 
 
 @step
 def _traffic(root: Real, minimum: float, maximum: float) -> float:
     return min(minimum + (np.float64(root) ** 2 if root > 1e-18 else 0.0), maximum)
-
-
-@step
-def forecast(
-    cell: Record,
-    hour: int,
-    offsets: Array,
-    days: Array,
-    network: Record,
-    shared: Record,
-    work: Record,
-    out: Array,
-) -> None:
-    """Fill `out` (3, horizon) from the origin `hour`, which lies in the cell's today."""
-    horizon, offset = network.horizon, signed(offsets[hour])
-    at = (hour + offset) % DAY
-    prepare(cell, at, days, network, shared, work)
-    for before in range(0, horizon, DAY):
-        forecast_day(cell, at, before, days, shared, work)
-        publish(cell, network, work)
-        for j in range(min(horizon - before, DAY)):
-            h = np.uint64(before + j)
-            lane = np.uint64(min(max(j + 1 + signed(offsets[np.uint64(hour + 1) + h]) - offset, 0), DAY + 1))
-            out[YHAT, h], out[LOWER, h], out[UPPER, h] = (
-                work.correction[lane],
-                work.below[lane],
-                work.above[lane],
-            )

@@ -2,7 +2,7 @@
 
     guess = day + Σₖ weightₖ · termₖ
 
-Each cell learns its own weights, by a ridge regression toward common ones that forgets over three weeks.
+Each cell learns its own weights, by a ridge regression toward common ones that forgets over four weeks.
 """
 
 import numpy as np
@@ -22,9 +22,9 @@ from streamfesn.traffic.settings import MAX_HORIZON
 
 KIND, WEEKDAY, BROAD_WEEKDAY, MID, TREND, YESTERDAY, GROWTH, LAST_WEEK = range(len(TERMS))
 _COUNT = len(TERMS)
-_COMMON_WEIGHTS = np.array([0.9, 0.5, 0.35, 0.3, 0.0, 0.05, 0.0, 0.0], f32)  # about the mean of real cells'
-_RIDGE = f32(180)  # hours that those are worth
-_MEMORY = f32(21)  # days: some sixty hours for each weight
+_COMMON_WEIGHTS = np.array([0.8, 0.5, 0.35, 0.4, 0.0, 0.05, 0.0, 0.0], f32)  # about the mean of real cells'
+_RIDGE = f32(300)  # hours that those are worth
+_MEMORY = f32(28)  # days: some eighty hours for each weight
 _LARGEST_TERM = f32(20)  # typical errors: an hour with a larger one counts as if scaled down to this
 _ODD_HOUR = f32(3)  # typical errors, beyond which last week's departure was a single event
 _LEAST_OWN = f32(0.6)  # of a weekday's habit, that a holiday takes from a Sunday
@@ -46,7 +46,7 @@ PLAN = np.dtype(  # consecutive days, from the start of today
         *((name, "f4", (PLAN_HOURS,)) for name in ("day", "shape", "guess", "contrast", "unit")),
         *(
             (name, "f4", (PLAN_HOURS,))
-            for name in ("degree", "holiday", "unseen", "fleet_weekday", "fleet_shape")
+            for name in ("degree", "holiday", "workday", "unseen", "fleet_weekday", "fleet_shape")
         ),
     ]
 )

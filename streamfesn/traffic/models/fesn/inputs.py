@@ -1,6 +1,6 @@
 """What the network is told about a cell, by name. Most is in typical errors, so one readout fits all cells.
 
-To add an input, name it in a table below and set it in that table's function. Its prior weight is zero
+To add an input, name it in a table below and set it where its neighbours are set. Its prior weight is zero
 until benchmarks/forecast_prior.py is run again, and stored states learn again by themselves.
 """
 
@@ -23,6 +23,8 @@ from streamfesn.traffic.models.fesn.misses import MISSES
 from streamfesn.traffic.models.fesn.noise import RESIDUAL
 from streamfesn.traffic.models.fesn.regimes import repetition
 
+_TERMS = TERMS.index("growth")  # those from here on tell the network nothing
+
 DRIVES = (  # of the reservoirs, each hour
     "bias",
     "residual",
@@ -41,7 +43,6 @@ ORIGIN = (  # of the readout, the same for every step
     "bias",
     "residual",  # the newest, bounded
     "residual_1",  # an hour before
-    "residual_2",
     "beyond",  # what bounding took from the newest
     "rise",  # from the hour before, loosely bounded
     "residual_24",  # a day before the newest
@@ -53,7 +54,7 @@ ORIGIN = (  # of the readout, the same for every step
     "fleet_residual",
 )
 TARGET = (  # of the readout, for each hour ahead
-    *TERMS,  # of the first guess
+    *TERMS[:_TERMS],  # of the first guess
     "height",  # of the shape
     "bend",  # its neighbours' mean less the first guess, since shapes of few days are ragged
     "wide_bend",  # likewise, two hours each way
@@ -61,20 +62,42 @@ TARGET = (  # of the readout, for each hour ahead
     "reversion",  # to the usual level
     "long_reversion",  # and from that to the month's
     "miss",  # of the last time at this hour of the day
-    "miss_around",
-    "miss_wide",  # loosely bounded
-    "miss_repeated",  # that, as far as misses have been repeating
+    "miss_broad",  # its mean over three hours each way
+    "miss_repeated",  # that miss, loosely bounded, as far as misses have been repeating
     "shift_now",  # the newest relative miss that the hour before confirms, on this hour's traffic
-    "shift_6",  # the relative miss over so many hours
-    "shift_24",
+    "shift_if_unlike",  # that, as far as the like days lie far from the guess
+    "shift_6",  # the relative miss over six hours
     "shift_lasting",  # what both halves of the last day agree on
     "shift_today",  # today's, for the rest of today
     "shift_new_day",  # the last day's on later days, if it may be the habit of a weekday seldom seen
     "amplitude",  # how far the last day's peaks missed more than its troughs
+    "amplitude_at_peak",  # that, times the height again
+    "tilt",  # and as a share of this hour's traffic, since a night tells of the next day
     "fleet_weekday",  # the fleet's habit at this hour of the week, as far as the cell's own is unsure
     "fleet_shape",  # its shape less the cell's, as far as that is unsure
     "fleet_miss",  # its mean residual, the last time at this hour
     "own_degree",  # what the cell's own degree would add beyond the fleet's
+    "own_run",  # and what that of its last two workdays would, if they go on
+    "like",  # the pull of past days that ran as the last hours have: see like_days.py
+    "like_if_rough",  # that, as far as the last hours have missed by much
+    "weekly",  # what this hour of the last two weeks agrees on, if it is large
+    "like_miss",  # by how much those missed the newest hours
+)
+RULED = (  # inputs that each fuzzy rule weighs in its own way; all rules share the others' weights
+    *(
+        f"target.{name}"
+        for name in (
+            "broad_weekday",
+            "yesterday",
+            "bend",
+            "miss_broad",
+            "shift_6",
+            "like",
+            "like_miss",
+            "weekly",
+        )
+    ),
+    *(f"origin.{name}" for name in ("bias", "residual", "rise", "mean_4", "fleet_residual")),
 )
 SPREAD = (  # of the readout for the size of the error, for each hour ahead
     "bias",
@@ -90,6 +113,8 @@ SPREAD = (  # of the readout for the size of the error, for each hour ahead
     "unseen",  # this hour of the day
     "odd_day",  # the contrast, as far as the day's degree is in doubt
     "fleet_lean",
+    "unlike",  # the share of like days that lie far from the guess
+    "steady",  # see trend.py
 )
 
 
@@ -112,13 +137,14 @@ INPUTS = np.dtype(
         ("drives", _table(DRIVES)),
         ("premises", _table(PREMISES)),
         ("origin", _table(ORIGIN)),
+        ("steady", "f4"),
         ("own_degree", "f4"),  # the cell's less the fleet's, of today
+        ("own_run", "f4"),
         ("own_observance", "f4"),  # and of holidays to come
     ]
 )
 # Factors bring inputs to a size of about one, at which the ridge treats them alike. Bounds keep a wild
 # reading from becoming a wild forecast.
-_TERMS = len(TERMS)
 _TIGHT = f32(3)  # typical errors, of an input that is mostly noise
 _MOST = f32(12)  # of an ordinary one
 _WIDE = f32(40)  # and of one that has to carry an outage or a holiday
@@ -148,7 +174,6 @@ def describe_origin(cell: Record, at: int, common: Record, inputs: Record) -> No
     origin.bias = ONE
     origin.residual = newest
     origin.residual_1 = clip(residual[DAY - 1], RESIDUAL)
-    origin.residual_2 = clip(residual[DAY - 2], RESIDUAL)
     origin.beyond = clip(residual[DAY], f32(6)) - newest
     origin.rise = clip(residual[DAY] - residual[DAY - 1], _TIGHT)
     origin.residual_24 = clip(residual[0], _TIGHT)
@@ -198,18 +223,21 @@ def describe_targets(cell: Record, weekday: int, plan: Record, at: int, before: 
         target.miss[lane] = clip(miss[lane] * inverse, _TIGHT)
         target.shift_now[lane] = clip(shift_now * size, _WIDE)
         target.shift_6[lane] = clip(shift_6 * size, _WIDE)
-        target.shift_24[lane] = clip(shift_24 * size, _WIDE)
         target.shift_lasting[lane] = clip(shift_lasting * size, _WIDE)
         target.shift_today[lane] = today * clip(shift_today * size, _WIDE)
-        target.shift_new_day[lane] = (ONE - today) * seldom * target.shift_24[lane]
+        target.shift_new_day[lane] = (ONE - today) * seldom * clip(shift_24 * size, _WIDE)
         target.amplitude[lane] = clip(amplitude * (plan.shape[i] - ONE) * inverse, _MOST)
+        target.amplitude_at_peak[lane] = target.amplitude[lane] * target.height[lane]
+        target.tilt[lane] = clip(HALF * amplitude * size, _TIGHT)
 
-    own_degree, own_observance = inputs.own_degree, inputs.own_observance
+    own_degree, own_observance, own_run = inputs.own_degree, inputs.own_observance, inputs.own_run
     unsure = f32(10) * min(cell.error, f32(0.2)) * np.sqrt(_youth(cell))
     for lane in range(LANES):
         i, inverse = start + np.uint64(lane), ONE / inputs.unit[lane]
         own = own_degree if at + before + lane < DAY else plan.holiday[i] * own_observance
-        target.own_degree[lane] = own * clip(plan.contrast[i] * inverse, _WIDE)
+        contrast = clip(plan.contrast[i] * inverse, _WIDE)
+        target.own_degree[lane] = own * contrast
+        target.own_run[lane] = plan.workday[i] * max(own_run - plan.degree[i], ZERO) * contrast
         ordinary = max(ONE - plan.degree[i], ZERO)  # a day off has none of its weekday's habits
         target.kind[lane] *= ordinary
         target.weekday[lane] *= ordinary
@@ -233,15 +261,15 @@ def _describe_neighbours(cell: Record, plan: Record, start: int, inputs: Record)
         around = HALF * (plan.guess[np.uint64(max(start + lane - 2, 0))] + guess[lane + 2])
         target.wide_bend[lane] = clip((around - guess[lane]) * inverse, _TIGHT)
         target.kind_around[lane] = HALF * (target.kind[lane - 1] + target.kind[lane + 1])
-        target.miss_around[lane] = HALF * (target.miss[lane - 1] + target.miss[lane + 1])
-        wide = clip(inputs.misses.wide[lane] * inverse, _WIDE)
-        target.miss_wide[lane], target.miss_repeated[lane] = clip(wide, _MOST), repeats * wide
+        target.miss_repeated[lane] = repeats * clip(inputs.misses.wide[lane] * inverse, _WIDE)
+        target.miss_broad[lane] = clip(inputs.misses.broad[lane] * inverse, _TIGHT)
 
 
 @step
 def _describe_spread(cell: Record, plan: Record, start: int, inputs: Record) -> None:
     spread, target, misses = inputs.spread, inputs.target, inputs.misses
     change, rough, off_course, fleet = misses.change, cell.rough, abs(misses.mean_12), abs(misses.fleet_lean)
+    steady = inputs.steady
     young, daily, surprise, error = (
         _youth(cell),
         _daily(cell),
@@ -256,5 +284,5 @@ def _describe_spread(cell: Record, plan: Record, start: int, inputs: Record) -> 
         spread.quiet[lane] = min(error * inverse, f32(4))
         spread.shift[lane] = min(abs(target.shift_6[lane]) + abs(misses.repeated[lane]) * inverse, _MOST)
         spread.miss[lane] = abs(target.miss[lane])
-        spread.unseen[lane] = plan.unseen[i]
+        spread.unseen[lane], spread.steady[lane] = plan.unseen[i], steady
         spread.odd_day[lane] = min(plan.degree[i], HALF) * min(abs(plan.contrast[i]) * inverse, _MOST)

@@ -13,6 +13,7 @@ from streamfesn.traffic.models.fesn.cell import (
     MISSING,
     ONE,
     TINY,
+    TODAY,
     ZERO,
     Real,
     clip,
@@ -29,15 +30,20 @@ _AS_RECENT = f32(0.3)  # the least weight of a day off in the level and the rece
 def learn_hour(
     cell: Record, hour: int, local: int, root: Real, days: Array, network: Record, work: Record
 ) -> None:
-    """Take the root of the reading at `hour` since 1970, which is the `local` hour of the calendar."""
+    """Take the root of the reading at `hour` since 1970, which is the `local` hour of the calendar.
+
+    A MISSING one only brings the cell to that day.
+    """
     for skipped in range(max(cell.hour + 1, hour - LANES), hour):
         cell.residuals[skipped % LANES] = 0
     cell.hour = hour
     if cell.level == 0:
-        if root == 0:
+        if root <= 0:
             return
         _start(cell, root)
-    turn_to(cell, local // DAY, days, work)
+    _turn_to(cell, local // DAY, days, work)
+    if root < 0:
+        return
     at = local % DAY
     now, cell.age = DAY + at, min(cell.age + 1, 2**30)
     cell.root[now] = root
@@ -81,7 +87,7 @@ def _forget_misses(cell: Record, now: int) -> None:
 
 
 @step
-def turn_to(cell: Record, today: int, days: Array, work: Record) -> None:
+def _turn_to(cell: Record, today: int, days: Array, work: Record) -> None:
     """If a later day has begun, learn the one that is over and plan the new one."""
     if today <= cell.today:
         return
@@ -99,7 +105,7 @@ def turn_to(cell: Record, today: int, days: Array, work: Record) -> None:
         guess.carry_of(cell, days[today]),
     )
     cell.drift = cell.along = cell.across = 0
-    guess.plan_day(cell, cell.recent, days[today], 0, cell.expected, plan)
+    guess.plan_day(cell, cell.recent, days[today], TODAY, cell.expected, plan)
     for at in range(DAY):
         cell.root[DAY + at], cell.guess[DAY + at], cell.shape[DAY + at] = (
             MISSING,
@@ -126,7 +132,7 @@ def _learn_day(cell: Record, day: Record, plan: Record, review: Record) -> None:
     habit = min(degree, cell.degrees[day.weekday]) if day.chance < 0.1 else ZERO  # as it was last week
     cell.degrees[day.weekday] = ZERO if day.holiday else degree
     degree -= habit
-    guess.plan_day(cell, cell.recent, day, 0, degree, plan)
+    guess.plan_day(cell, cell.recent, day, TODAY, degree, plan)
     for at in range(DAY):
         review.judged[at] = judged = f32(review.ratio[at] >= 0 and cell.seen[at] > 0)
         review.miss[at] = judged * (review.ratio[at] - plan.guess[at] - degree * plan.contrast[at])

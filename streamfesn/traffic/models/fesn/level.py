@@ -13,7 +13,7 @@ from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.models.fesn.cell import FLOOR, HALF, ONE, TINY, ZERO, Real, clip, f32, ratio_of
 
-MEMORY = f32(3.5)  # days: real cells' levels wander, and mostly come back
+MEMORY = f32(5.5)  # days: real cells' levels wander, and mostly come back
 _USUAL_MEMORY = f32(8)  # days: a whole week, so that no weekday stands out in it
 _GROWTH_MEMORY = f32(7)  # likewise
 _LONG_MEMORY = f32(24)  # days: busy and slack spells have passed within a month

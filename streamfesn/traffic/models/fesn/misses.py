@@ -8,6 +8,7 @@ from streamfesn.traffic.models.fesn.cell import FLOOR, LANES, ONE, ZERO, Real, a
 from streamfesn.traffic.models.fesn.noise import RESIDUAL
 from streamfesn.traffic.models.fesn.regimes import repetition
 
+_REACH = 3
 _PER_HOUR = ("expected", "miss", "residual")  # all zero for a missing hour
 MISSES = np.dtype(
     [
@@ -15,6 +16,9 @@ MISSES = np.dtype(
         *((f"timeline_{name}", "f4", (DAY + LANES,)) for name in _PER_HOUR),  # from the start of yesterday
         ("repeated", "f4", (LANES,)),  # the part of the miss that is sure to come again
         ("wide", "f4", (LANES,)),  # the rest, loosely bounded
+        ("cut", "f4", (LANES,)),  # what is wild of the miss, or a spike beyond its neighbours
+        ("broad", "f4", (LANES,)),  # the mean bounded miss within three hours, round the clock
+        ("round", "f4", (LANES + 2 * _REACH,)),  # scratch
         ("mean_4", "f4"),  # of the bounded residuals, over about so many hours
         ("mean_12", "f4"),
         ("change", "f4"),  # the mean size of what the hour before does not explain of them
@@ -29,6 +33,7 @@ _LANE = np.arange(LANES, dtype=f32)
 _LAST_6, _LAST_12, _LAST_24 = (((DAY - n < _LANE) & (_LANE <= DAY)).astype(f32) for n in (6, 12, 24))
 _MEAN_4, _MEAN_12 = (((1 - 1 / n) ** (DAY - _LANE) * _LAST_24 / n).astype(f32) for n in (4, 12))
 _CONFIRMS = f32(1.5)  # a relative miss confirms one this many times as large in the next hour
+_SPIKE = f32(4)  # typical errors: a smaller miss needs no confirming
 _RESHAPED = f32(2)  # the mean residual, level apart, at which a day begins to be another shape
 _RESHAPED_REPEATS = f32(0.4)  # the chance that such a day is the first of many
 _LARGEST = f32(2)  # of the mean or the traffic: any larger miss is as wild
@@ -60,8 +65,25 @@ def measure_misses(cell: Record, at: int, degree: Real, misses: Record) -> None:
         mean_4, mean_12 = mean_4 + _MEAN_4[lane] * bounded, mean_12 + _MEAN_12[lane] * bounded
         change += abs(bounded - cell.hourly * clip(misses.residual[lane - 1], RESIDUAL)) / f32(DAY)
     misses.mean_4, misses.mean_12, misses.change = mean_4, mean_12, change
+    for lane in range(1, DAY + 1):
+        lone = _CONFIRMS * max(abs(misses.miss[lane - 1]), abs(misses.miss[lane + 1]))
+        misses.cut[lane] = misses.miss[lane] - clip(
+            misses.miss[lane], min(max(lone, _SPIKE * cell.error), _LARGEST)
+        )
     _measure_shifts(at, cell.error, misses)
     _take_repeats(repetition(cell), misses)
+    for lane in range(LANES):
+        misses.round[_REACH + lane] = clip(misses.miss[lane], _SPIKE * cell.error)
+    for hour in range(1, _REACH + 1):
+        misses.round[hour], misses.round[DAY + _REACH + hour] = (
+            misses.round[DAY + hour],
+            misses.round[_REACH + hour],
+        )
+    for lane in range(LANES):
+        total = ZERO
+        for near in range(2 * _REACH + 1):
+            total += misses.round[lane + near]
+        misses.broad[lane] = total / f32(2 * _REACH + 1)
 
 
 @step

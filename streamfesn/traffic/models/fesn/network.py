@@ -2,9 +2,9 @@
 
 With memberships βᵢ, reservoir states xᵢ and inputs u, the correction, in typical errors, is
 
-    Σᵢ (c + βᵢ) wᵢ·u + βᵢ vᵢ·xᵢ
+    Σᵢ βᵢ ((w + wᵢ)·u + vᵢ·xᵢ)
 
-The constant c lets the ridge shrink what rules differ in harder than what they agree on.
+All rules share w. Their own wᵢ cover only the RULED inputs, since more would add noise and time.
 """
 
 import numpy as np
@@ -12,10 +12,12 @@ import numpy as np
 from streamfesn.compiled import Array, Record, step
 from streamfesn.reservoir.fuzzy import memberships
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.models.fesn.cell import LANES, RECENT, ZERO, f32
+from streamfesn.traffic.models.fesn.cell import LANES, ONE, RECENT, ZERO, f32
 from streamfesn.traffic.models.fesn.days_off import COMMON
 from streamfesn.traffic.models.fesn.guess import PLAN
-from streamfesn.traffic.models.fesn.inputs import DRIVES, INPUTS, ORIGIN, PREMISES, SPREAD, TARGET
+from streamfesn.traffic.models.fesn.inputs import DRIVES, INPUTS, ORIGIN, PREMISES, RULED, SPREAD, TARGET
+from streamfesn.traffic.models.fesn.like_days import LIKE
+from streamfesn.traffic.models.fesn.past import PAST
 from streamfesn.traffic.models.fesn.regimes import REVIEW
 from streamfesn.traffic.models.fesn.vectors import WIDTH, weighted_sum
 from streamfesn.traffic.settings import MAX_HORIZON, RULES, UNITS
@@ -27,9 +29,11 @@ PARTS = 4  # of the day, each with its own quantiles
 VOTERS = 128  # cells whose votes make the fleet's; a median of more would be no steadier
 TARGETS, ORIGINS, SPREADS = len(TARGET), len(ORIGIN), len(SPREAD)
 RULE_INPUTS, STATES = TARGETS + ORIGINS, RULES * UNITS
-FEATURES = RULES * RULE_INPUTS + STATES
+INPUT_NAMES = [f"target.{name}" for name in TARGET] + [f"origin.{name}" for name in ORIGIN]
+_RULED = np.array([INPUT_NAMES.index(name) for name in RULED])
+_OWN = RULES * len(RULED)
+FEATURES = RULE_INPUTS + _OWN + STATES  # w, then each wᵢ, then each vᵢ
 
-_COMMON = f32(0.5)  # c
 _STATE_GAIN = f32(10)  # states are small beside the inputs, and would be shrunk away
 _LEAST_SPREAD = f32(0.05)  # a linear readout could go below zero
 _UNCHECKED = f32(0.08)  # over the days behind the typical error: no new cell gets a narrow interval
@@ -49,7 +53,7 @@ SHARED = np.dtype(  # what the fleet has learned
     [
         ("since", "i8"),  # the first origin that it serves
         ("voters", "i8", (VOTERS,)),  # rows, and then -1
-        ("weights", "f4", (BANDS, FEATURES)),
+        ("weights", "f4", (BANDS, RULES * RULE_INPUTS + STATES)),  # see `by_rule`
         ("spread", "f4", (BANDS, SPREADS)),
         ("quantiles", "f4", (BANDS, PARTS, 2)),  # of the error over the spread
         ("weekday", "f4", (7, DAY)),  # the mean of cells' departures from their kind of day, as a share
@@ -59,6 +63,8 @@ SHARED = np.dtype(  # what the fleet has learned
 WORK = np.dtype(  # scratch
     [
         ("inputs", INPUTS),
+        ("past", PAST),
+        ("like", LIKE),
         ("plan", PLAN),
         ("review", REVIEW),
         ("common", COMMON),
@@ -74,12 +80,13 @@ WORK = np.dtype(  # scratch
 
 @step
 def fire_rules(cell: Record, network: Record, work: Record) -> None:
-    """Fill in the gates c + βᵢ and the states βᵢxᵢ."""
+    """Fill in the gates βᵢ and the states βᵢxᵢ."""
     memberships(work.inputs.premises.all, network.centres, work.gates)
+    share = ONE - work.inputs.steady  # the trend needs no correction
     for rule in range(RULES):
         for n in range(rule * UNITS, (rule + 1) * UNITS):
-            work.states[n] = _STATE_GAIN * work.gates[rule] * cell.reservoir[n]
-        work.gates[rule] += _COMMON
+            work.states[n] = share * _STATE_GAIN * work.gates[rule] * cell.reservoir[n]
+        work.gates[rule] = share * work.gates[rule]
 
 
 @step
@@ -113,9 +120,20 @@ def read_out(cell: Record, shared: Record, at: int, before: int, work: Record) -
 @step
 def expand(inputs: Array, gates: Array, states: Array, features: Array) -> None:
     """Fill in the FEATURES, in which the correction is linear."""
+    total = ZERO
     for rule in range(RULES):
-        gate = gates[rule]
-        for k in range(RULE_INPUTS):
-            features[rule * RULE_INPUTS + k] = gate * inputs[k]
+        total += gates[rule]
+        for k in range(len(_RULED)):
+            features[RULE_INPUTS + rule * len(_RULED) + k] = gates[rule] * inputs[_RULED[k]]
+    for k in range(RULE_INPUTS):
+        features[k] = total * inputs[k]
     for k in range(STATES):
-        features[RULES * RULE_INPUTS + k] = states[k]
+        features[RULE_INPUTS + _OWN + k] = states[k]
+
+
+def by_rule(weights: Array) -> Array:
+    """From each band's weights of the FEATURES to each rule's w + wᵢ, and then each vᵢ."""
+    shared, own, states = np.split(weights, [RULE_INPUTS, RULE_INPUTS + _OWN], axis=1)
+    rules = np.repeat(shared[:, None], RULES, axis=1)
+    rules[..., _RULED] += own.reshape(BANDS, RULES, -1)
+    return np.concatenate([rules.reshape(BANDS, -1), states], axis=1)

@@ -14,7 +14,7 @@ from streamfesn.state.archive import State
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.history import KEPT_HOURS, History
 from streamfesn.traffic.models.fesn.cell import CELL, FLOOR
-from streamfesn.traffic.models.fesn.kernels import EXAMPLE
+from streamfesn.traffic.models.fesn.examples import EXAMPLE
 from streamfesn.traffic.models.fesn.network import SHARED, VOTERS
 from streamfesn.traffic.models.fesn.readouts import Readouts
 from streamfesn.traffic.models.fesn.runner import Runner
@@ -22,7 +22,7 @@ from streamfesn.traffic.settings import ForecastSettings
 
 _SIZE = 384  # cells
 _CANDIDATES = 4 * _SIZE  # among which they are found, since a backfill may have reached only a quarter
-_AN_HOUR = 128  # of them give examples in an hour; more add time and no accuracy
+_AN_HOUR = 32  # of them give examples in an hour; more add time and no accuracy
 _LAG = DAY + 1  # hours behind the watermark, which a cell may itself be an hour behind
 _LONGEST = 4 * DAY  # hours learned in one step: about a tenth of a second
 _KEPT = KEPT_HOURS - DAY  # hours back that the panel looks: the rest may be overwritten by now
@@ -117,7 +117,7 @@ class Panel:
 
     def _learn(self, after: int, until: int) -> None:
         turns = -(-len(self._rows) // _AN_HOUR)
-        made = self._runner.exemplify(self._cells, self._rows, after, until, turns, self.shared)
+        made = self._runner.exemplify(self._cells, self._rows, after, until, turns, self.shared[1:])
         examples = np.concatenate([self._waiting.view(_OPAQUE), made.view(_OPAQUE)]).view(EXAMPLE)
         rows, targets = examples["row"].astype(np.int64), examples["target"].astype(np.int64)
         self._waiting = examples.take(np.flatnonzero(targets > until))

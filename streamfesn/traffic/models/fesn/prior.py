@@ -13,12 +13,12 @@ import numpy as np
 
 from streamfesn.compiled import Array
 from streamfesn.state.archive import State
-from streamfesn.traffic.models.fesn.inputs import DRIVES, ORIGIN, PREMISES, SPREAD, TARGET
+from streamfesn.traffic.models.fesn.inputs import DRIVES, PREMISES, RULED, SPREAD
+from streamfesn.traffic.models.fesn.network import INPUT_NAMES
 from streamfesn.traffic.settings import RULES, UNITS
 
 PATH = Path(__file__).with_name("prior.json")
-_RULE_INPUTS = [f"target.{name}" for name in TARGET] + [f"origin.{name}" for name in ORIGIN]
-_FEATURES = [f"{rule}.{name}" for rule in range(RULES) for name in _RULE_INPUTS]
+_FEATURES = INPUT_NAMES + [f"{rule}.{name}" for rule in range(RULES) for name in RULED]
 _FEATURES += [f"{rule}.state.{unit}" for rule in range(RULES) for unit in range(UNITS)]
 # The arrays that have an axis of inputs: that axis, and their names.
 NAMED = {"w_in": (0, DRIVES), "centres": (1, PREMISES), "weights": (1, _FEATURES), "spread": (1, SPREAD)}

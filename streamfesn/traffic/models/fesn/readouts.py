@@ -14,22 +14,22 @@ from streamfesn.compiled import Array, Record
 from streamfesn.reservoir.rls import RLS
 from streamfesn.state.archive import State
 from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.models.fesn.examples import features_of
 from streamfesn.traffic.models.fesn.inputs import SPREAD
-from streamfesn.traffic.models.fesn.kernels import features_of
-from streamfesn.traffic.models.fesn.network import BANDS, FEATURES, PARTS
+from streamfesn.traffic.models.fesn.network import BANDS, FEATURES, PARTS, by_rule
 
-_RIDGE = 200.0  # toward the prior, which is worth some hundreds of examples
+_RIDGE = 300.0  # toward the prior, which is worth some hundreds of examples
 _SPREAD_RIDGE = 100.0  # likewise, for the size of the error
 _MEMORY = (14 * DAY, 90 * DAY)  # hours of the readouts: the least for a large panel, the most for a small one
 _CALIBRATION_MEMORY = (4 * DAY, 21 * DAY)
 _ENOUGH, _ENOUGH_TO_CALIBRATE = 40_000, 2_500  # examples that a memory should hold, if it can
-_FLOOR = 0.7  # errors beyond this many spreads weigh less, so that the readout aims at the median
+_FLOOR = 0.4  # errors beyond this many spreads weigh less, so that the readout aims at the median
 _EVEN = 0.2  # of an example's weight; the rest goes by what its error costs in traffic
-_YOUNG = 150.0  # a cell's first days are unlike the rest, and the prior knows them: they weigh this much less
+_YOUNG = 400.0  # a cell's first days are unlike the rest, and the prior knows them: they weigh this much less
 _TOGETHER = 0.25  # how far cells that err together, as in an outage, count as one
 _WILD = 0.05  # and errors of many spreads, which are events and no pattern, weigh less still
 _OUTLANDISH = 15.0  # spreads: such errors, as at a change of unit, say nothing of the next week's
-_FAR, _MOST_FAR = 5.0, 0.03  # errors of so many spreads are never more common than this, but in a shock
+_FAR, _MOST_FAR = 5.0, 0.02  # errors of so many spreads are never more common than this, but in a shock
 _PRIOR_ERRORS = 100  # examples that the prior's distribution of errors is worth
 _POOLED_ERRORS = 200  # and the whole day's, in each part of the day
 
@@ -90,13 +90,18 @@ class Readouts:
     def _learned_bands(self) -> list[int]:
         return [band for band in range(BANDS) if self._spread[band].gram[0, 0] > 0]
 
+    def weights(self) -> tuple[Array, Array]:
+        """Of each band's FEATURES, and of its SPREAD inputs."""
+        point, spread = self.prior["weights"].copy(), self.prior["spread"].copy()
+        for band in self._learned_bands():
+            point[band] += self._point[band].solve()[:, 0]
+            spread[band] += self._spread[band].solve()[:, 0]
+        return point, spread
+
     def solve(self, shared: Record) -> None:
         """Put the weights and quantiles into a `network.SHARED`."""
-        shared["weights"], shared["spread"] = self.prior["weights"], self.prior["spread"]
-        for band in self._learned_bands():
-            shared["weights"][band] += self._point[band].solve()[:, 0]
-            shared["spread"][band] += self._spread[band].solve()[:, 0]
-        shared["quantiles"] = self.quantiles()
+        point, shared["spread"] = self.weights()
+        shared["weights"], shared["quantiles"] = by_rule(point), self.quantiles()
 
     def quantiles(self) -> Array:
         """The interval's ends (bands, parts, 2), in spreads. They enclose zero, so it holds the forecast."""

@@ -15,7 +15,7 @@ from streamfesn.compiled import Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.models.fesn.cell import HALF, ONE, TINY, ZERO, Real, agreed, clip, f32, ratio_of
 from streamfesn.traffic.models.fesn.noise import set_error, tolerance
-from streamfesn.traffic.models.fesn.shapes import KIND_MEMORY, last_week
+from streamfesn.traffic.models.fesn.shapes import KIND_MEMORY, keep_for_next_week, last_week
 
 BELIEVED = f32(2.5)  # typical errors: two standard deviations of a normal error
 _NOVEL = f32(2.5)  # of the mean: how far the first weekend may be from the workdays
@@ -110,7 +110,7 @@ def jump_shapes(cell: Record, day: Record, plan: Record, review: Record) -> bool
     """Jump, if today calls for it. Returns whether it did."""
     if cell.today > cell.shapes_jumped + _RETURN_DAYS:
         cell.former_error = 0
-    is_odd = cell.level_jumped != cell.today and _misfit(cell, plan, review) > _ODD * tolerance(cell)
+    is_odd = cell.level_jumped != cell.today and _misfit(cell, day, plan, review) > _ODD * tolerance(cell)
     cell.odd_days = cell.odd_days + 1 if is_odd else 0
     off = day.weekend[day.weekday]
     if is_odd and cell.former_error > 0 and _fits_former(cell, off, review):
@@ -121,19 +121,19 @@ def jump_shapes(cell: Record, day: Record, plan: Record, review: Record) -> bool
         cell.error, cell.former_error = cell.former_error, 0
     elif cell.odd_days >= _UNLIKE_DAYS or (cell.odd_days > 1 and _alike(plan, review) > _ALIKE):
         _jump(cell, off, plan, review)
+        for at in range(DAY):  # it may yet prove to be this weekday's habit
+            keep_for_next_week(cell, day.weekday, at, review.miss[at])
     else:
         return False
     cell.odd_days = cell.repeated = cell.repeatable = 0
     for at in range(DAY):
         cell.recent.mid[at] = cell.recent.trend[at] = cell.recent.yesterday[at] = 0
-        for weekday in range(7):
-            cell.last_week[weekday, at] = 0
     return True
 
 
 @step
-def _misfit(cell: Record, plan: Record, review: Record) -> Real:
-    """The size of today's misses, or if less, of those that a change of level would leave."""
+def _misfit(cell: Record, day: Record, plan: Record, review: Record) -> Real:
+    """The size of today's misses beyond last week's, or if less, of those a change of level would leave."""
     ratios = misses = hours = ZERO
     for at in range(DAY):
         ratios, misses = ratios + review.judged[at] * review.ratio[at], misses + review.miss[at]
@@ -144,7 +144,7 @@ def _misfit(cell: Record, plan: Record, review: Record) -> Real:
     plain = rescaled = ZERO
     for at in range(DAY):
         miss, unit = review.miss[at], plan.unit[at]
-        plain += min(abs(miss) / unit, _LARGEST)
+        plain += min(abs(miss - agreed(miss, last_week(cell, day.weekday, at))) / unit, _LARGEST)
         left = review.judged[at] * (review.ratio[at] / (factor + TINY) - (review.ratio[at] - miss))
         rescaled += min(abs(left) / unit, _LARGEST)
     return min(plain, rescaled) / max(hours, f32(DAY / 2))
@@ -196,5 +196,7 @@ def _jump(cell: Record, off: int, plan: Record, review: Record) -> None:
         cell.kind[1 - off, at] += shift * min(other / own, ONE)  # a quiet kind of day moves in proportion
     cell.kind_days[off] = min(cell.kind_days[off], _DAYS_AFTER)
     cell.kind_days[1 - off] = min(cell.kind_days[1 - off], ONE)
+    for weekday in range(7):
+        cell.weekday_days[weekday] = min(cell.weekday_days[weekday], _DAYS_AFTER)
     set_error(cell, max(cell.error, f32(0.7) * apart))  # two days differ by √2 errors
     cell.error_days = min(cell.error_days, ONE)

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamfesn.compiled import Array, Record, step
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.models.fesn.cell import HALF, ONE, TINY, ZERO, Real, clip, f32
+from streamfesn.traffic.models.fesn.cell import HALF, ONE, TINY, ZERO, Real, clip, f32, signed
 
 # Memories are in days of the thing remembered. They were searched for on stretches of real traffic before
 # the scored weeks.
@@ -22,7 +22,7 @@ TREND_MEMORY = f32(2.5)
 _WEEKDAY_NOISE = f32(2.5)  # the mean square of one day's departures, in typical errors, that is half habit
 _LEAST_SHARE = f32(0.35)  # since a faint habit is still one
 _DAYS_OFF = f32(0.4)  # to each workday
-_DISTINCT = f32(2)  # typical errors: kinds this far apart are as likely habit as chance
+_DISTINCT = f32(3)  # typical errors: kinds this far apart are as likely habit as chance
 _USUAL_ERROR = f32(0.08)  # for a cell that has yet to measure its own
 _PACKED = f32(90)  # times its root, a byte holds a departure of up to twice the mean, and small ones finely
 _SEEN = 3  # days, after which an hour is like any other
@@ -77,7 +77,7 @@ def meet_hours(cell: Record, ratios: Array) -> None:
                 cell.seen[at] = 0
     for at in range(DAY):
         if ratios[at] < 0 and cell.seen[at] == 0:
-            back, on = _to_known(cell, ratios, at, DAY - 1), _to_known(cell, ratios, at, 1)
+            back, on = _to_known(cell, ratios, at, signed(-1)), _to_known(cell, ratios, at, signed(1))
             for kind in range(2):
                 before, after = cell.kind[kind, (at + DAY - back) % DAY], cell.kind[kind, (at + on) % DAY]
                 cell.kind[kind, at] = before + (after - before) * f32(back / (back + on))
@@ -87,7 +87,7 @@ def meet_hours(cell: Record, ratios: Array) -> None:
 def _to_known(cell: Record, ratios: Array, at: int, stride: int) -> int:
     """The hours from `at` to the nearest that has been read, round the clock."""
     for hours in range(1, DAY):
-        near = (at + stride * hours) % DAY
+        near = (at + DAY + stride * hours) % DAY
         if ratios[near] >= 0 or cell.seen[near] > 0:
             return hours
     return DAY
