@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from numba import config
@@ -25,7 +25,10 @@ def in_parts(work: Callable[[int, slice], object], count: int, parts: int) -> No
     others = [_pool().submit(work, part, shares[part]) for part in range(1, parts)]
     try:
         work(0, shares[0])
+        for part, other in enumerate(others, 1):
+            if other.cancel():  # it has not begun, since the other cores are busy
+                work(part, shares[part])
     finally:
-        wait(others)
-    for other in others:
-        other.result()
+        errors = [other.exception() for other in others if not other.cancel()]
+    for error in filter(None, errors):
+        raise error

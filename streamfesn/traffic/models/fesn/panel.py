@@ -20,11 +20,11 @@ from streamfesn.traffic.models.fesn.readouts import Readouts
 from streamfesn.traffic.models.fesn.runner import Runner
 from streamfesn.traffic.settings import ForecastSettings
 
-_SIZE = 384  # cells
+_SIZE = 192  # cells
 _CANDIDATES = 4 * _SIZE  # among which they are found, since a backfill may have reached only a quarter
-_AN_HOUR = 32  # of them give examples in an hour; more add time and no accuracy
+_AN_HOUR = 16  # of them give examples in an hour; more add time and no accuracy
 _LAG = DAY + 1  # hours behind the watermark, which a cell may itself be an hour behind
-_LONGEST = 4 * DAY  # hours learned in one step: about a tenth of a second
+_LONGEST = 4 * DAY  # hours learned in one step, well within a tenth of a second
 _KEPT = KEPT_HOURS - DAY  # hours back that the panel looks: the rest may be overwritten by now
 _FEW_CELLS = 3  # by which the fleet's mean of so many cells is shrunk
 
@@ -70,7 +70,7 @@ class Panel:
 
     def _pause(self) -> int:
         """Hours to the next update: few while there is much to learn, and more for a handful of cells."""
-        longest = 12 if len(self._rows) > 64 else DAY if len(self._rows) > 3 else _LONGEST
+        longest = DAY if len(self._rows) > 3 else _LONGEST
         return min(max(self._hours // 4, 12), longest)
 
     def _candidates(self, hour: int, after: int) -> Array:

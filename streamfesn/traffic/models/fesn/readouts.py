@@ -20,9 +20,9 @@ from streamfesn.traffic.models.fesn.network import BANDS, FEATURES, PARTS, by_ru
 
 _RIDGE = 300.0  # toward the prior, which is worth some hundreds of examples
 _SPREAD_RIDGE = 100.0  # likewise, for the size of the error
-_MEMORY = (14 * DAY, 90 * DAY)  # hours of the readouts: the least for a large panel, the most for a small one
-_CALIBRATION_MEMORY = (4 * DAY, 21 * DAY)
-_ENOUGH, _ENOUGH_TO_CALIBRATE = 40_000, 2_500  # examples that a memory should hold, if it can
+_MEMORY = 90 * DAY  # hours of the readouts
+_CALIBRATION_MEMORY = 21 * DAY  # and of the intervals, unless fewer hours bring
+_ENOUGH = 2_500  # examples for each band
 _FLOOR = 0.4  # errors beyond this many spreads weigh less, so that the readout aims at the median
 _EVEN = 0.2  # of an example's weight; the rest goes by what its error costs in traffic
 _YOUNG = 400.0  # a cell's first days are unlike the rest, and the prior knows them: they weigh this much less
@@ -79,9 +79,7 @@ class Readouts:
 
     def forget(self, hours: int, cells: int) -> None:
         """Let `hours` pass, in which `cells` give examples."""
-        memory = min(max(_ENOUGH / cells, _MEMORY[0]), _MEMORY[1])
-        calibration = min(max(_ENOUGH_TO_CALIBRATE / cells, _CALIBRATION_MEMORY[0]), _CALIBRATION_MEMORY[1])
-        kept = np.exp(-hours / memory)
+        calibration, kept = min(_ENOUGH / cells, _CALIBRATION_MEMORY), np.exp(-hours / _MEMORY)
         for band in self._learned_bands():
             self._point[band].forget(kept)
             self._spread[band].forget(kept)

@@ -15,7 +15,7 @@ from streamfesn.traffic.models.fesn.kernels import advance
 from streamfesn.traffic.models.fesn.network import BAND_EDGES, NETWORK, SHARED, VOTERS, WORK
 from streamfesn.traffic.settings import ForecastSettings
 
-_PART = 200  # forecasts that are worth waking a thread for
+_PART = 48  # forecasts that are worth waking a thread for
 _HOURS_A_FORECAST = 6  # that are learned in the same time
 _NO_FORECASTS, _NO_EXAMPLES = np.zeros((0, 3, 1), np.float32), np.zeros(0, EXAMPLE)
 _NOTHING_SHARED = np.zeros(2, SHARED)
