@@ -5,9 +5,9 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-ROWS = ("model", "circuits", "daemon", "exports", "backtest", "files", "footprint")
+ROWS = ("model", "circuits", "daemon", "exports", "forecast", "backtest", "files", "footprint")
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # one core, for us and the peers alike
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for us and the peers alike
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, help="a folder with traffic/milan.csv.gz")
 parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default: all")

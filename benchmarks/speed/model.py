@@ -16,12 +16,12 @@ PEER_CELLS = 200  # fewer than ours, which is kinder to their use of the cache
 
 
 def microseconds(step, traffic, timed_hours):
-    """CPU a reading, over the last hours: whole days, so that the scheduled solves are in."""
+    """The time for a reading, over the last hours: whole days, so that the scheduled solves are in."""
     for hour, values in enumerate(traffic):
         if hour == len(traffic) - timed_hours:
-            start = time.process_time()
+            start = time.perf_counter()
         step(hour, values)
-    return (time.process_time() - start) / (timed_hours * len(traffic[0])) * 1e6
+    return (time.perf_counter() - start) / (timed_hours * len(traffic[0])) * 1e6
 
 
 def fleet_cost(cells, horizon, days):
@@ -56,7 +56,7 @@ def one_cell_cost(days):
 
 
 def run(data):
-    heading("Learn and forecast: CPU µs a reading", "Cells", "Horizon", "streamfesn", *PEERS)
+    heading("Learn and forecast: µs a reading", "Cells", "Horizon", "streamfesn", *PEERS)
     for horizon, fleets in (
         (24, ((100, 56), (10_000, 28), (100_000, 16), (1_000_000, 4))),
         (168, ((100, 56), (10_000, 28), (100_000, 12))),
