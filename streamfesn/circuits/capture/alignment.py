@@ -90,10 +90,8 @@ class Aligner:
     def _costs(self, guesses: Guesses, found: Solutions, moved: Floats, expected: float) -> Floats:
         """−2 ln likelihood, for guesses whose delays are `moved` from the expected one."""
         noises, least = guesses.noises, guesses.noises.min(axis=2, keepdims=True)
-        variances, outside = (
-            noises + (SPREAD * found.rooms) ** 2,
-            (np.abs(found.errors) - found.rooms).clip(0),
-        )
+        variances = noises + (SPREAD * found.rooms) ** 2
+        outside = (np.abs(found.errors) - found.rooms).clip(0)
         # By sample, beyond what a usual one costs. Past the end of its room, only noise explains an error.
         excess = np.maximum(found.errors**2 / variances, outside**2 / noises) + np.log(variances / least) - 1
         excess = np.where(noises < _UNSEEN / 10 * least, excess, 0).sum(axis=1)

@@ -149,7 +149,7 @@ def _ranges(
     middles: Floats,
     rooms: Floats,
 ) -> None:
-    """Where the curve may lie, `share` of the way from each sample to the next one, which may be `most`.
+    """Where the curve may lie, `share` of the way from each sample to the next, or at the `most`.
 
     Off the straight line, a smooth curve lies between the parabolas of the bends at the interval's ends. One
     with a corner or a step follows the line from either side instead. That is allowed as far as the bend
@@ -165,7 +165,7 @@ def _ranges(
     first, last = padded[_PAD - 3 * way :], padded[_PAD + 4 * way :]
     outermost, parabola = 0 if way < 0 else size - 1, -share * (1 - share) / 2
     for t in range(size):
-        rises[t] = d[t] - c[t]
+        rises[t] = d[t] - c[t]  # c is the sample, and d the next one that way
         before, near = a[t] - 2 * b[t] + c[t], b[t] - 2 * c[t] + d[t]
         far, after = c[t] - 2 * d[t] + e[t], d[t] - 2 * e[t] + f[t]
         behind = max(abs(near - before), abs(before - first[t] + 2 * a[t] - b[t]))
@@ -175,14 +175,15 @@ def _ranges(
         reach = rough if sudden else min(rough, _STEEPEST * most * abs(far))
         reach = reach if far * rises[t] < 0 else 0.0  # no corner is reached by moving away from it
         onward, back = -share * near, (share - 1) * far
-        later = (most - share) * (e[t] - d[t]) if sudden else 0.0
+        later = (most - share) * (e[t] - d[t]) if sudden else 0.0  # how the far side runs on past a step
         sides = (
             _within(onward, rough),
             _within(onward + share * (1 + share) / 2 * _within(before, abs(near)), rough),
             _within(back, reach),
             _within(back + later + (1 - most) * (2 - most) / 2 * _within(after, abs(far)), reach),
         )
-        bend, held = min(abs(near), abs(far)) + rough, -share * rises[t] if t == outermost else 0.0
+        bend = min(abs(near), abs(far)) + rough
+        held = -share * rises[t] if t == outermost else 0.0  # past an end, the curve may stay level
         smooth = parabola * _within(near, bend), parabola * _within(far, bend), 0.0, held
         low, high = min(min(*sides), min(*smooth)), max(max(*sides), max(*smooth))
         middles[t], rooms[t] = c[t] + share * rises[t] + (low + high) / 2, (high - low) / 2
