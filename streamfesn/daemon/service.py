@@ -121,6 +121,8 @@ class _Loop:
         finally:
             systemd.notify("STOPPING=1")
             self._outbox.close()
+        if self._worker.owes_a_commit:  # as of a tick; there is no snapshot without it
+            self._write(self._work)
         self._write(self._note)
         self._write(self._worker.snapshot)
         log.info("stopped")

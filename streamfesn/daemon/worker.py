@@ -100,10 +100,10 @@ class Worker:
 
     def step(self) -> list[Applied] | None:
         """Do a moment's work, if there is any. If the disk refuses, this raises, and may be called again."""
-        if not self._owes_a_commit:
+        if not self.owes_a_commit:
             self._take_input()
             self._work()
-        return self._commit() if self._owes_a_commit else None
+        return self._commit() if self.owes_a_commit else None
 
     def tick(self, now: float) -> None:
         """The next `step` commits it."""
@@ -145,7 +145,7 @@ class Worker:
         self.inbox.close()
 
     @property
-    def _owes_a_commit(self) -> bool:
+    def owes_a_commit(self) -> bool:
         return bool(self._uncommitted) or self._backlog.cursor != self.cursor
 
     def _recover(self) -> None:
