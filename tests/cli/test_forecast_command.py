@@ -5,6 +5,8 @@ import pty
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -143,11 +145,23 @@ def test_a_bad_request_is_refused_by_its_cause_and_overwrites_nothing(file, monk
     assert {path: path.read_bytes() for path in file.parent.iterdir()} == before
 
 
+def read_terminal(descriptor):
+    shown = b""
+    with suppress(OSError):  # that is how a terminal ends
+        while part := os.read(descriptor, 65536):
+            shown += part
+    os.close(descriptor)
+    return shown
+
+
 def test_a_terminal_shows_a_progress_bar_that_stays_out_of_the_sheet(file):
     ours, theirs = pty.openpty()
     words = [sys.executable, "-m", "streamfesn", "forecast", file]
-    done = subprocess.run(words, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"})
-    shown = os.read(ours, 65536)
-    os.close(ours), os.close(theirs)
-    assert b"Learning" in shown
+    with ThreadPoolExecutor() as pool:  # the bar would fill the terminal's buffer, were it not read
+        shown = pool.submit(read_terminal, ours)
+        done = subprocess.run(
+            words, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}
+        )
+        os.close(theirs)
+    assert b"Learning" in shown.result()
     assert done.stdout.startswith(b"cell,ts,") and done.stdout.count(b"\n") == 1 + 24 * len(NAMES)
