@@ -14,7 +14,7 @@ from streamfesn.circuits.migrations import diagnoser_from_format_1
 from streamfesn.circuits.model import refit, storage
 from streamfesn.estimators import ClusteredESNClassifier
 from streamfesn.simulate.circuits import simulated_responses
-from streamfesn.state import archive
+from streamfesn.state import FORMAT, archive
 from tests.fixtures.make_circuits import CLASSES, LONG, SHORT, TESTS
 from tests.support.amplifier import FAULTS, capture, examine, passes, responses, teach, trained_on
 
@@ -33,20 +33,22 @@ def refits(monkeypatch):
     return sizes
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format-1")
-    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "format-1-circuits.zip") as fixture:
+@pytest.fixture(scope="module", params=[f"format-{version}" for version in range(1, FORMAT + 1)])
+def released(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param, numbered=False)
+    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / f"{request.param}-circuits.zip") as fixture:
         fixture.extractall(folder)
     return folder, json.loads((folder / "expected.json").read_text())
 
 
 def opened(folder, name):
+    if folder.name != "format-1":  # which could not export a circuit, so its files are whole stations
+        return Diagnoser.load(folder / name)
     return Diagnoser.from_state(diagnoser_from_format_1(archive.load(folder / name)["diagnoser"]))
 
 
 @pytest.mark.parametrize(("name", "count", "options"), [("short", 120, SHORT), ("long", 60, LONG)])
-def test_a_circuit_of_format_1_opens_whole_and_classifies_as_well(released, name, count, options):
+def test_a_circuit_of_each_format_opens_whole_and_classifies_as_well(released, name, count, options):
     diagnoser, (rows, labels, rate_hz) = opened(released[0], name), simulated_responses(**TESTS, **options)
     assert len(diagnoser.classifier.examples) == count
     before = np.mean(np.array(released[1][name]) == labels)
@@ -62,7 +64,7 @@ def test_a_circuit_of_format_1_opens_whole_and_classifies_as_well(released, name
             assert diagnoser.learn(f"{key} {i}", Capture(row, rate_hz), label)
 
 
-def test_a_young_circuit_of_format_1_goes_on_from_its_first_captures(released):
+def test_a_young_circuit_of_each_format_goes_on_from_its_first_captures(released):
     diagnoser, (rows, labels, rate_hz) = (
         opened(released[0], "young"),
         simulated_responses(20, 3, classes=CLASSES, **SHORT),
@@ -72,7 +74,7 @@ def test_a_young_circuit_of_format_1_goes_on_from_its_first_captures(released):
     assert len(diagnoser.classifier.examples) == 25
 
 
-def test_an_estimator_of_format_1_opens_whole_and_classifies_as_well(released):
+def test_an_estimator_of_each_format_opens_whole_and_classifies_as_well(released):
     model, (rows, labels, _) = (
         ClusteredESNClassifier.load(released[0] / "estimator"),
         simulated_responses(**TESTS, **SHORT),

@@ -7,6 +7,7 @@ import pytest
 
 from streamfesn.estimators import FESNForecaster
 from streamfesn.simulate.fleet import START, simulated_traffic
+from streamfesn.state import FORMAT
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.models import presets
 from streamfesn.traffic.settings import ForecastSettings
@@ -64,17 +65,18 @@ def test_a_wider_horizon_learns_nothing_again():
     np.testing.assert_allclose(wider.forecast([0, 1, 2]).yhat[:, :DAY], yhat, rtol=1e-5)
 
 
-def test_forecasters_saved_in_format_1_keep_their_hours_and_forecast_as_well():
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_forecasters_saved_in_each_format_keep_their_hours_and_forecast_as_well(version):
     traffic = make_forecasters.TRAFFIC
     known, later = traffic[: make_forecasters.HOURS], traffic[make_forecasters.HOURS :]
-    fleet = Fleet.load(FIXTURES / "format-1-fleet.zip")
+    fleet = Fleet.load(FIXTURES / f"format-{version}-fleet.zip")
     assert fleet.settings == make_forecasters.SETTINGS
     for cell in range(traffic.shape[1]):
         np.testing.assert_array_equal(fleet.history(fleet.find(f"c{cell}"))[1], known[:, cell].astype("f4"))
     error = make_forecasters.error(feed(fleet, later, len(known))[:, :, 0])
     assert error < 1.01 * make_forecasters.ERROR_THEN
 
-    single = FESNForecaster.load(FIXTURES / "format-1-forecaster.zip")
+    single = FESNForecaster.load(FIXTURES / f"format-{version}-forecaster.zip")
     single.learn_one(10)
     assert single.forecast(3) == pytest.approx([11, 12, 13], rel=0.01)
 
