@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from streamfesn.errors import InputError
+from streamfesn.simulate.fleet import simulated_traffic
 from streamfesn.state import archive
 from streamfesn.traffic.alerts.alerts import Alerts
 from streamfesn.traffic.alerts.ranking import nearest_congestion, worst_forecast
@@ -257,3 +258,17 @@ def test_a_server_clock_that_was_once_years_ahead_does_not_mute_silence():
     network = Network()
     network.alerts.tick(network.fleet, network.now + 10**8)
     assert network.run(6, absent=[0]).news() == [("c0", "silent", "firing")]
+
+
+@pytest.mark.parametrize("day", [14, 19], ids=["Monday", "Saturday"])
+def test_a_cell_that_comes_back_on_a_day_unlike_the_last_three_is_neither_high_nor_low(day):
+    start = START + HOUR * (24 * day + 17 - 240)
+    traffic = simulated_traffic(400, 240, start=start, events=0, noise=0.2)
+    traffic[-23:-8, :300] = 0
+    fleet, alerts = Fleet(), Alerts()
+    fleet.rows([f"c{cell}" for cell in range(400)])
+    hours, rows = np.indices(traffic.shape).reshape(2, -1)
+    ts, values = start + HOUR * hours, traffic.ravel()
+    now, no_capacity = np.full(len(ts), ts.max() + HOUR + 60.0), np.full(len(ts), np.nan)
+    raised = alerts.observe(fleet, rows, ts, values, now, no_capacity, fleet.learn(rows, ts, values))
+    assert len(raised) >= 600 and alerts.firing()["anomaly"] == 0

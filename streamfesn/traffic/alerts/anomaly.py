@@ -9,7 +9,7 @@ from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts import habits
 from streamfesn.traffic.alerts.alert import Alert, figure
 from streamfesn.traffic.alerts.habits import BUSY, CALM, HIGH, IDLE, LAPSE, LOW, ORDINARY, SLEEPING
-from streamfesn.traffic.calendar import DAY
+from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.fleet import Fleet, Learned, Outcome
 from streamfesn.traffic.history import kept_value
 
@@ -142,13 +142,21 @@ def _excuse(anomalies: Array, rings: Array, origins: Array, rows: Array) -> None
     """End each anomaly unless the first open hours after its start are far from what was usual before it."""
     for row in rows:
         anomaly, ring, origin = anomalies[row], rings[row], origins[row] // 3600
-        came, usual, count = 0.0, 0.0, 0
+        came, low, high, count = 0.0, 0.0, 0.0, 0
         for hour in range(anomaly.since, origin + 1):
             value = kept_value(ring, origin, hour)
             if count < CALM and not np.isnan(value):
-                came, usual = came + abs(value), usual + abs(habits.usual(ring, origin, hour, anomaly.since))
-                count += 1
-        anomaly.firing = not usual / _OUTLASTS <= came <= usual * _OUTLASTS
+                least, most = _usual_range(ring, origin, hour, anomaly.since)
+                came, low, high, count = came + abs(value), low + abs(least), high + abs(most), count + 1
+        anomaly.firing = not low / _OUTLASTS <= came <= high * _OUTLASTS
+
+
+@step
+def _usual_range(ring: Array, origin: int, hour: int, before: int) -> tuple[float, float]:
+    """What was usual in the days `before` an hour, and on the same weekday, which may be unlike them."""
+    usual = habits.usual(ring, origin, hour, before)
+    weekday = kept_value(ring, origin, hour - WEEK * ((hour - before) // WEEK + 1))
+    return (usual, usual) if np.isnan(usual + weekday) else (min(usual, weekday), max(usual, weekday))
 
 
 @step
@@ -167,9 +175,9 @@ def _cause(anomaly: Record, habit: Record, shown: int, ring: Array, origin: int)
         return SLEEPING
     high = low = habit.calm == 0 or habit.hour < anomaly.since + DAY
     for hour in range(habit.hour - 1, habit.hour + 1):
-        value, usual = kept_value(ring, origin, hour), habits.usual(ring, origin, hour, anomaly.since)
-        high = high and value > _APART * usual and value > _APART * BUSY * habit.level
-        low = low and value < usual / _APART and abs(value) > _STIRRING * habit.level
+        value, (least, most) = kept_value(ring, origin, hour), _usual_range(ring, origin, hour, anomaly.since)
+        high = high and value > _APART * most and value > _APART * BUSY * habit.level
+        low = low and value < least / _APART and abs(value) > _STIRRING * habit.level
     return HIGH if high else LOW if low else ORDINARY
 
 
