@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from streamfesn.daemon.sink import Applied
+from streamfesn.daemon.sink import Applied, Sink
 from streamfesn.daemon.store.alerts import FIRING, AlertHistory, AlertSearch, Kept, Published
 from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.engine.batch import Command, Tick
 from streamfesn.engine.engine import Engine
-from streamfesn.engine.events import AlertChanged, CommandRefused
+from streamfesn.engine.events import AlertChanged, CommandRefused, Event
 from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.wire.alerts import alert_fields, summary
 from streamfesn.wire.encode import iso
@@ -26,8 +26,15 @@ class AlertSink:
                 history.rename(batch.stream or DEFAULT_STREAM, batch.name, batch.new_name)
 
 
-def reconcile(ledger: Ledger, engine: Engine, now: float) -> None:
-    """Have the history fire what the engine does, as after an upgrade, a salvage or a stream's removal."""
+def reconcile(
+    ledger: Ledger, engine: Engine, now: float, sink: Sink, before_upgrade: list[AlertChanged] | None
+) -> None:
+    """Have the history fire what the engine does, as after an upgrade, a salvage or a stream's removal.
+
+    A journal that other code wrote may replay to other alerts than were published. `before_upgrade` is
+    then what fired in its snapshot, and `sink` is told of the rest. Format 1 has no history to say which
+    of those were published, so some come twice.
+    """
     history = AlertHistory(ledger)
     kept = {_key(kept.stream, kept.firing.alert) for kept in history.find(FIRING, AlertSearch())}
     firing = {_key(change.stream, change.alert): change for change in engine.firing_alerts()}
@@ -37,6 +44,15 @@ def reconcile(ledger: Ledger, engine: Engine, now: float) -> None:
     if changes:
         with ledger.transaction():
             history.write(changes, now, has_start=False)
+            if before_upgrade is not None:
+                told = {(_key(change.stream, change.alert), "firing") for change in before_upgrade}
+                untold: list[Event] = [
+                    change
+                    for change in changes
+                    if change.stream in engine.settings.streams
+                    and (_key(change.stream, change.alert), change.alert.state) not in told
+                ]
+                sink.write(ledger, Applied(engine.batches, Tick(now), [], untold))
 
 
 def _key(stream: str, alert: Alert) -> tuple[str, str | None, Any]:

@@ -23,7 +23,7 @@ from streamfesn.daemon.store.ledger import Ledger
 from streamfesn.daemon.warm_up import WarmUp
 from streamfesn.engine.batch import Batch, Command, Input, Reload, Tick, Work
 from streamfesn.engine.engine import Engine
-from streamfesn.engine.events import CommandRefused
+from streamfesn.engine.events import AlertChanged, CommandRefused
 from streamfesn.engine.settings import EngineSettings
 from streamfesn.errors import InputError
 from streamfesn.state import archive
@@ -82,6 +82,7 @@ class Worker:
         self._refusal: str | None = None  # of the uncommitted command
         self._unheard: list[str] | None = None  # by the uncommitted reload
         self._pruned_to = 0
+        self._alerts_before_upgrade: list[AlertChanged] | None = None
         self._recover()
         # A journal is replayed by the settings and the code that wrote it, so new ones need a snapshot.
         if self.engine.settings != settings or self.ledger.code != fingerprint():
@@ -90,7 +91,7 @@ class Worker:
             with self._progress.doing("applying the settings"):
                 self.engine.reconfigure(settings)
             self.snapshot()
-        reconcile(self.ledger, self.engine, time.time())
+        reconcile(self.ledger, self.engine, time.time(), MqttSink(topics), self._alerts_before_upgrade)
         self.committed_batches = self.engine.batches
 
     def warm_up(self) -> None:
@@ -156,6 +157,8 @@ class Worker:
             is_upgrade = self.ledger.code != fingerprint()
             for count, body in enumerate(self.ledger.journal()):
                 batch = journal.decode(body)
+                if is_upgrade and not count:
+                    self._alerts_before_upgrade = list(self.engine.firing_alerts())
                 # The journal's alerts were published already. They recur only if the cells are learned.
                 while is_upgrade and not count and self.engine.pending:
                     self._progress.task = f"{self.engine.pending:,} cells wait to be learned again"

@@ -167,6 +167,20 @@ def test_the_alerts_of_a_stream_end_while_it_is_out_of_the_settings(worker):
         assert api(again, cell="a")["alerts"][0]["cause"] == "sleeping"
 
 
+def test_alerts_that_a_journal_gives_only_under_new_code_are_published_once(worker, monkeypatch):
+    worker.snapshot()
+    worker.sinks = []  # as though the code of then had seen no change in these hours
+    send(worker, WARM + 17, WARM + 21, (1, 0, 1, 1))
+    last = worker.ledger.posted(0, 1000)[-1][0]
+    worker.ledger.close()
+    monkeypatch.setattr("streamfesn.daemon.worker.fingerprint", lambda: "of later code")
+    for _ in range(2):
+        with closing(Worker(worker.folder, SETTINGS)) as again:
+            alerts = [json.loads(message.payload) for _, message in again.ledger.posted(last, 1000)]
+        of_cells = [(a["cell"], a["kind"], a["state"]) for a in alerts if a["cell"] in NAMES]
+        assert sorted(of_cells) == [("a", "anomaly", "resolved"), (NAMES[1], "anomaly", "firing")]
+
+
 def test_what_was_firing_in_a_format_1_state_appears(tmp_path):
     restore(FIXTURES / "format-1.tar.xz", tmp_path)
     with closing(Worker(tmp_path, load_settings(FIXTURES / "state.toml").engine)) as worker:
