@@ -40,6 +40,9 @@ def simulated_network(seed: int, cells: int = 12, weeks: int = 8) -> Network:
     _close_places(rng, shape, start)
     rough = draw.between(0.02, 0.6) * np.exp(rng.normal(0, 0.3, cells))
     log = shape + _variation(draw, shape, rough)
+    days = (datetime.fromtimestamp(start + 3600 * hour, UTC).date() for hour in range(hours))
+    degrees = np.array([[days_off.get(day, 0.0)] for day in days])
+    log += degrees * draw.between(0.05, 0.4) * draw.wander(8, 2)  # each day off has its own ways
     _add_shocks(draw, log)
     if rng.random() < 0.04:  # so large and calm that little changes but its growth
         log = daily + 0.1 * draw.wander(2000, 100) + draw.between(5e-4, 3e-3) * draw.wander(1)

@@ -112,6 +112,7 @@ SPREAD = (  # of the readout for the size of the error, for each hour ahead
     "miss",
     "unseen",  # this hour of the day
     "odd_day",  # the contrast, as far as the day's degree is in doubt
+    "day_off",  # that degree itself, since no holiday is quite like another
     "fleet_lean",
     "unlike",  # the share of like days that lie far from the guess
     "steady",  # see trend.py
@@ -285,4 +286,5 @@ def _describe_spread(cell: Record, plan: Record, start: int, inputs: Record) -> 
         spread.shift[lane] = min(abs(target.shift_6[lane]) + abs(misses.repeated[lane]) * inverse, _MOST)
         spread.miss[lane] = abs(target.miss[lane])
         spread.unseen[lane], spread.steady[lane] = plan.unseen[i], steady
+        spread.day_off[lane] = min(plan.degree[i], ONE)
         spread.odd_day[lane] = min(plan.degree[i], HALF) * min(abs(plan.contrast[i]) * inverse, _MOST)
