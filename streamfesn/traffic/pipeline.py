@@ -106,7 +106,7 @@ class Pipeline:
                 if len(audits.ended) and (wanted is None or wanted.outlooks):
                     self.calibration.learn(history, audits, self._reviewed + DAY)
                 if every is not None:
-                    own = fresh["index"] >= 0
+                    own = (fresh["index"] >= 0) & (fresh["skip"] == 0)
                     every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
                 self._keep_time(is_replay=wanted is not None)
             if so_far.overdue:

@@ -69,7 +69,11 @@ class Replay:
         by_name = dict(zip(self.names, ends.tolist(), strict=True))
         for row, cells in enumerate(self.plan.groups.values()):  # it may wait an hour for a member
             ends[row] = min((by_name[cell] for cell in cells if cell in by_name), default=0) - _HOUR
-        return self.run(ends, lambda fleet, hours: None, on_progress, outlooks=outlooks)
+        fleet = self.run(ends, lambda fleet, hours: None, on_progress, outlooks=outlooks)
+        # A group ends earlier still if its members' last readings are held as leaps.
+        fleet.forecast_again(np.flatnonzero(fleet.forecast_origins < fleet.origins))
+        fleet.catch_up()
+        return fleet
 
     def run(
         self,

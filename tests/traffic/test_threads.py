@@ -1,5 +1,10 @@
 """The same hours give the same forecasts on any number of threads, and whichever others are made."""
 
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -40,3 +45,36 @@ def test_an_error_in_another_thread_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(threads, "THREADS", 2)
     with pytest.raises(ZeroDivisionError):
         threads.in_parts(lambda part, some: 1 / (1 - part), 10, 2)
+
+
+def test_the_caller_does_each_part_once_when_no_thread_can_be_started(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    threads._pool.cache_clear()
+    monkeypatch.setattr(threads, "THREADS", 3)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    done = []
+    threads.in_parts(lambda part, some: done.extend(range(10)[some]), 10, 3)
+    assert done == list(range(10))
+
+
+def test_a_thread_may_go_on_after_the_main_one_has_ended():
+    program = """
+import threading
+from streamfesn import threads
+threads.THREADS, done = 2, []
+def later():
+    threading.main_thread().join()
+    threads.in_parts(lambda part, some: done.append(part), 2, 2)
+    print(sorted(done))
+threading.Thread(target=later).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[0, 1]\n"
+
+
+def test_two_fleets_may_learn_in_two_threads():
+    traffic = simulated_traffic(300, 100)
+    with ThreadPoolExecutor(2) as pool:
+        made = list(pool.map(last_forecasts, [traffic, 2 * traffic]))
+    np.testing.assert_allclose(made, [last_forecasts(traffic), last_forecasts(2 * traffic)], rtol=1e-4)

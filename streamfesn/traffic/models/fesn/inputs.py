@@ -81,7 +81,7 @@ TARGET = (  # of the readout, for each hour ahead
     "like",  # the pull of past days that ran as the last hours have: see like_days.py
     "like_if_rough",  # that, as far as the last hours have missed by much
     "weekly",  # what this hour of the last two weeks agrees on, if it is large
-    "like_miss",  # by how much those missed the newest hours
+    "like_miss",  # by how much the like days missed the newest hours
 )
 RULED = (  # inputs that each fuzzy rule weighs in its own way; all rules share the others' weights
     *(

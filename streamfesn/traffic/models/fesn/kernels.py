@@ -58,14 +58,13 @@ def advance(
             learn_hour(cell, hour, local, root, days, network, work)
         if new.skip:
             continue
-        if cell.level == 0:
-            for k in range(3 * (len(examples) == 0)):
-                for h in range(network.horizon):
-                    forecasts[i, k, h] = network.minimum
+        if cell.level == 0:  # it has had no traffic yet
+            if not len(examples):
+                forecasts[i].fill(network.minimum)
             continue
 
         at = (new.hour + signed(offsets[new.hour])) % DAY
-        recall(ring, newest, new.hour, offsets, network.minimum, cell.level, work.past)
+        recall(ring, newest, new, offsets, network.minimum, cell.level, work.past)
         prepare(cell, at, days, network, shared, work)
         for before in range(0, network.horizon, DAY):
             forecast_day(cell, at, before, days, shared, work)

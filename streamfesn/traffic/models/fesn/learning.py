@@ -5,6 +5,7 @@ Only then can it be told how odd the day was. Fresh, late and corrected hours al
 
 from streamfesn.compiled import Array, Record, step
 from streamfesn.reservoir.fesn import reservoir_step
+from streamfesn.traffic.admission import LEAP
 from streamfesn.traffic.calendar import DAY, WEEK
 from streamfesn.traffic.models.fesn import days_off, guess, level, noise, regimes, shapes
 from streamfesn.traffic.models.fesn.cell import (
@@ -36,7 +37,8 @@ def learn_hour(
     """
     for skipped in range(max(cell.hour + 1, hour - LANES), hour):
         cell.residuals[skipped % LANES] = 0
-    cell.hour = hour
+    # After a break, hours are held as leaps and come with the next, so only some cells would see their votes.
+    votes, cell.hour = cell.age == 0 or hour <= cell.hour + LEAP, hour
     if cell.level == 0:
         if root <= 0:
             return
@@ -59,13 +61,15 @@ def learn_hour(
     noise.track(cell, residual)
     regimes.track_repeats(cell, at, residual)
     level.drift(cell, clip(residual, regimes.BELIEVED) * unit * regimes.weight_of(f32(2) * abs(cell.lean)))
-    days_off.cast_vote(cell, days[cell.today], at, clip(residual, noise.RESIDUAL))
+    if votes:
+        days_off.cast_vote(cell, days[cell.today], at, clip(residual, noise.RESIDUAL))
     describe_reading(cell, at, residual, work.inputs.drives)
     reservoir_step(cell.reservoir, work.inputs.drives.all, network.w_in, network.w, network.leak, work.states)
 
 
 @step
 def _start(cell: Record, root: Real) -> None:
+    cell.today = -1  # before any day of the calendar
     level.start_level(cell, root)
     noise.start_noise(cell)
     guess.start_weights(cell)

@@ -19,6 +19,7 @@ from streamfesn.traffic.models.fesn.cell import HALF, LANES, ONE, TINY, ZERO, Re
 from streamfesn.traffic.models.fesn.past import DAYS, LARGEST_RATIO
 
 _LANE = np.arange(LANES)
+# Weights of the last 24 hours, which fade over nine for the distance and over two for the newest miss.
 _RECENT, _NEWEST = (np.exp((_LANE - DAY) / hours) * (_LANE > 0) * (_LANE <= DAY) for hours in (9, 2))
 _RECENT, _NEWEST = (_RECENT / _RECENT.sum()).astype(f32), (_NEWEST / _NEWEST.sum()).astype(f32)
 _ENOUGH = f32(0.3)  # of the last hours' weight, that two days must share to be compared
@@ -40,12 +41,21 @@ _USUAL_UNLIKE, _USUAL_ROUGH = f32(0.3), f32(0.8)  # their means, which leave the
 LIKE = np.dtype(
     [
         ("now", "f4", (LANES,)),  # the last hours' ratios, with spikes cut
-        *(
-            (name, "f4", (LANES,)) for name in ("shared", "own", "scale", "newest", "distance", "weight")
-        ),  # by days back
-        *(
-            (name, "f4", (LANES,)) for name in ("centre", "inverse", "lasts", "near", "all", "pull", "miss")
-        ),  # by hours ahead
+        # By days back:
+        ("shared", "f4", (LANES,)),  # the weight of those hours that the day has too
+        ("own", "f4", (LANES,)),  # their weighted sum today
+        ("scale", "f4", (LANES,)),
+        ("newest", "f4", (LANES,)),  # by how much the scaled day missed the newest hours
+        ("distance", "f4", (LANES,)),  # d + c
+        ("weight", "f4", (LANES,)),
+        # By hours ahead:
+        ("centre", "f4", (LANES,)),  # the guess, with what lasts of its own misses
+        ("inverse", "f4", (LANES,)),  # of the typical error
+        ("lasts", "f4", (LANES,)),  # the share of a miss that does
+        ("all", "f4", (LANES,)),  # Σ weight
+        ("near", "f4", (LANES,)),  # Σ weight · ρ
+        ("pull", "f4", (LANES,)),  # Σ weight · ρ · r
+        ("miss", "f4", (LANES,)),  # Σ weight · ρ · newest
     ]
 )
 

@@ -8,7 +8,7 @@ from streamfesn.traffic.models.fesn.cell import FLOOR, LANES, ONE, ZERO, Real, a
 from streamfesn.traffic.models.fesn.noise import RESIDUAL
 from streamfesn.traffic.models.fesn.regimes import repetition
 
-_REACH = 3
+_REACH = 3  # hours each way, of the broad mean
 _PER_HOUR = ("expected", "miss", "residual")  # all zero for a missing hour
 MISSES = np.dtype(
     [

@@ -123,6 +123,8 @@ class SharedModel:
         self._table.restore(state["table"])
         self._deferred.grow(len(self._table))
         self._panel.restore(state["panel"])
+        for name in ("cell", "checkpoint"):
+            self._runner.meet(self._table[name])
 
 
 @kernel

@@ -44,7 +44,7 @@ NETWORK = np.dtype(  # what is fixed
         ("w", "f4", (UNITS, STATES)),
         ("leak", "f4", (STATES,)),
         ("centres", "f4", (RULES, len(PREMISES))),
-        ("minimum", "f8"),
+        ("minimum", "f4"),  # rounded as readings are, so that one at the minimum has a root of zero
         ("maximum", "f8"),
         ("horizon", "i8"),
     ]

@@ -61,7 +61,7 @@ class Panel:
         self.shared["voters"][1] = np.r_[candidates, np.full(VOTERS, -1)][:VOTERS]
         self._enrol(candidates, after, until)
         if len(self._rows) and until > after:
-            self._learn(after, until)
+            self._learn(after, until, hour - _KEPT + 1)
         self._hour = until
         if until < hour - _LAG:
             return hour
@@ -76,8 +76,9 @@ class Panel:
     def _candidates(self, hour: int, after: int) -> Array:
         """Cells heard since about the hour `after`, not counting `hour` itself, lowest key first."""
         table = self._history.table
-        origins = table["origin"] // 3600
+        origins, leaps = table["origin"] // 3600, table["book"]["leap_ts"] // 3600
         newest = np.where(origins < hour, origins, table["book"]["previous"])
+        newest = np.where((newest < leaps) & (leaps > 0) & (leaps < hour), leaps, newest)  # held or confirmed
         rows = np.flatnonzero((newest >= max(after - DAY, 0)) & (table["book"]["group"] == 0))
         keys = table["book"]["key"][rows]
         if len(rows) > _CANDIDATES:
@@ -115,15 +116,17 @@ class Panel:
             self._rows, self._cells = self._rows[stay], self._cells[stay]
             self._waiting = self._waiting[~np.isin(self._waiting["row"], rows)]
 
-    def _learn(self, after: int, until: int) -> None:
+    def _learn(self, after: int, until: int, oldest: int) -> None:
+        """No hour before the `oldest` is read: which rings still hold one depends on who came first."""
         turns = -(-len(self._rows) // _AN_HOUR)
-        made = self._runner.exemplify(self._cells, self._rows, after, until, turns, self.shared[1:])
+        made = self._runner.exemplify(self._cells, self._rows, after, until, turns, self.shared[1:], oldest)
         examples = np.concatenate([self._waiting.view(_OPAQUE), made.view(_OPAQUE)]).view(EXAMPLE)
         rows, targets = examples["row"].astype(np.int64), examples["target"].astype(np.int64)
         self._waiting = examples.take(np.flatnonzero(targets > until))
-        values = self._history.at(rows, targets).astype(np.float64) - self._settings.minimum
+        minimum = self._history.tally["minimum"].astype(np.float32)
+        values = self._history.at(rows, targets).astype(np.float64) - minimum
         self._hours += until - after
-        if len(known := np.flatnonzero((targets <= until) & (values >= 0))):
+        if len(known := np.flatnonzero((oldest <= targets) & (targets <= until) & (values >= 0))):
             with _blas().limit(limits=1):  # the matrices are small, and threads fight over a busy machine
                 self.readouts.forget(until - after, len(self._rows) // turns)
                 self.readouts.add(examples, known, np.sqrt(values[known]))
@@ -145,6 +148,7 @@ class Panel:
         self.readouts.restore(state["readouts"])
         self.shared, self._waiting = state["shared"], state["waiting"]
         self._rows, self._cells = state["rows"], state["cells"]
+        self._runner.meet(self._cells)
         self._hour, self._hours, self._serving = state["progress"]
         if state["level"] != self._settings.level:
             self.shared["quantiles"] = self.readouts.quantiles()

@@ -5,7 +5,7 @@ import numpy as np
 from streamfesn.compiled import Array, Record, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.history import KEPT_HOURS
-from streamfesn.traffic.models.fesn.cell import LANES, MISSING, f32, signed
+from streamfesn.traffic.models.fesn.cell import LANES, MISSING, Real, f32, signed
 
 DAYS = 28  # the history keeps 36, and the panel may be five behind
 LARGEST_RATIO = f32(1e9)  # past days keep their shape through any change of unit, and squares stay finite
@@ -19,10 +19,16 @@ PAST = np.dtype(
 
 
 @step
+def _ratio(traffic: Real, level: Real) -> Real:
+    return min(np.sqrt(traffic), LARGEST_RATIO * level) / level if traffic >= 0 else MISSING
+
+
+@step
 def recall(
-    ring: Array, newest: int, hour: int, offsets: Array, minimum: float, level: float, past: Record
+    ring: Array, newest: int, new: Record, offsets: Array, minimum: Real, level: Real, past: Record
 ) -> None:
-    """Fill in `past` up to `hour` from the `ring` of a cell whose `newest` hour it holds."""
+    """Fill in `past` up to the `new` reading, from the `ring` of a cell whose `newest` hour it holds."""
+    hour = new.hour
     first, ratios = hour - _NOW, past.ratios
     start = min(max(newest - KEPT_HOURS + 1 - first, -first, 0), _NOW + 1)
     stop = max(min(newest, hour) + 1 - first, start)
@@ -34,11 +40,10 @@ def recall(
         at = (first + start) % KEPT_HOURS
         count = min(stop - start, KEPT_HOURS - at)
         for i in range(np.uint64(count)):
-            above = ring[np.uint64(at) + i] - f32(minimum)
-            ratios[np.uint64(start) + i] = (
-                min(np.sqrt(above), LARGEST_RATIO * level) / level if above >= 0 else MISSING
-            )
+            ratios[np.uint64(start) + i] = _ratio(ring[np.uint64(at) + i] - minimum, level)
         start += count
+    if hour > newest:  # a leap, which the ring does not hold yet
+        ratios[_NOW] = _ratio(f32(new.value) - minimum, level)
     for back in range(DAYS + 1):
         moved = signed(offsets[hour]) - signed(offsets[max(hour - DAY * back, 0)])
         past.starts[back] = _NOW - DAY * (back + 1) + min(max(moved, -1), 1)

@@ -8,7 +8,7 @@ from streamfesn.compiled import Array
 from streamfesn.state.archive import State
 from streamfesn.threads import THREADS, in_parts
 from streamfesn.traffic.calendar import Calendar
-from streamfesn.traffic.history import FRESH, KEPT_HOURS, LARGEST, History
+from streamfesn.traffic.history import FRESH, KEPT_HOURS, History
 from streamfesn.traffic.models.fesn.cell import CELL
 from streamfesn.traffic.models.fesn.examples import EXAMPLE
 from streamfesn.traffic.models.fesn.kernels import advance
@@ -29,10 +29,14 @@ class Runner:
         network = np.zeros(1, NETWORK)
         for name in ("w_in", "w", "leak", "centres"):
             network[name] = prior[name]
-        network["minimum"], network["horizon"] = settings.minimum, settings.horizon
-        network["maximum"] = LARGEST if settings.maximum is None else min(settings.maximum, LARGEST)
+        network["minimum"], network["maximum"] = history.tally["minimum"], history.tally["maximum"]
+        network["horizon"] = settings.horizon
         fixed = self._calendar.offsets, self._calendar.days, network
         self._own = [(*fixed, np.zeros(1, WORK), np.zeros(1, CELL)) for _ in range(THREADS)]  # with scratch
+
+    def meet(self, cells: Array) -> None:
+        """Work out the days at which restored cells stand: they are learned when the next hour comes."""
+        self._calendar.cover_all(cells["hour"][cells["age"] > 0])
 
     def advance(
         self, cells: Array, places: Array, fresh: Array, voters: Array, shared: Array, forecasts: Array
@@ -52,12 +56,8 @@ class Runner:
     def replay(self, cells: Array, places: Array, rows: Array, after: Array, until: Array) -> None:
         """Have the distinct `cells[places]` learn the kept hours (after, until] of these `rows`."""
         fresh = np.zeros(len(rows), FRESH)
-        fresh["row"], fresh["hour"], fresh["value"], fresh["skip"] = (
-            rows,
-            np.maximum(until, -1) + 1,
-            np.nan,
-            True,
-        )
+        fresh["row"], fresh["hour"] = rows, np.maximum(until, -1) + 1
+        fresh["value"], fresh["skip"] = np.nan, True
         fresh["behind"] = behind = np.clip(until - np.maximum(after, -1), 0, KEPT_HOURS)
         for ends in (fresh["hour"] - behind, fresh["hour"]):
             self._calendar.cover_all(ends)
@@ -65,25 +65,22 @@ class Runner:
         self._share(cells, places, fresh, _NO_FORECASTS, rest, behind.sum() / _HOURS_A_FORECAST)
 
     def _share(
-        self,
-        cells: Array,
-        places: Array,
-        fresh: Array,
-        forecasts: Array,
-        rest: _Rest,
-        cost: float,
+        self, cells: Array, places: Array, fresh: Array, forecasts: Array, rest: _Rest, cost: float
     ) -> None:
+        """Advance distinct cells on as many cores as their `cost`, in forecasts, is worth."""
+
         def work(part: int, some: slice) -> None:
             advance(cells, places[some], fresh[some], forecasts[some], *rest, *self._own[part])
 
         in_parts(work, len(fresh), int(cost / _PART))
 
     def exemplify(
-        self, cells: Array, rows: Array, after: int, until: int, turns: int, shared: Array
+        self, cells: Array, rows: Array, after: int, until: int, turns: int, shared: Array, oldest: int = 0
     ) -> Array:
         """Have `cells` learn the kept hours (after, until] of these `rows`, and return their examples.
 
         Each gives examples once in `turns` hours, by its key. `shared` is a `network.SHARED` alone.
+        No hour before the `oldest` is looked back on, whether or not a ring still holds it.
         """
         hours = np.arange(after + 1, until + 1)
         self._calendar.cover_all(hours)
@@ -94,8 +91,7 @@ class Runner:
         fresh["skip"] = skip = (hours[when] + keys[places] // 1024) % turns
         examples = np.empty(self._bands * np.count_nonzero(skip == 0), EXAMPLE)
         own = np.repeat(shared, 2)
-        own["voters"] = np.where(
-            np.arange(VOTERS) < len(rows), np.arange(VOTERS), -1
-        )  # the first of these cells
-        rest = examples, cells, own, *self._history.arrays[:3]
+        own["voters"] = np.where(np.arange(VOTERS) < len(rows), np.arange(VOTERS), -1)  # the first of these
+        rings, origins, books, _ = self._history.arrays
+        rest = examples, cells, own, rings, np.maximum(origins, 3600 * (oldest + KEPT_HOURS - 1)), books
         return examples[: advance(cells, places, fresh, _NO_FORECASTS, *rest, *self._own[0])]

@@ -1,5 +1,8 @@
 """The guess for a cell that changes steadily: each hour goes on from its last value as it has been going.
 
+    trend = last + days ahead · change,   share = most / (1 + (Σ |Δ²| / (steady · Σ |Δ|))¹⁰)
+
+where Δ is an hour's change over a day, and `change` the last two of those, evened out among the hours.
 Noise makes the change from one day to the next differ from the change before it by 1.4 to 1.7 times its
 own size. Where it has differed by much less all week, the cell is *steady*, and the trend takes over.
 """
