@@ -43,7 +43,7 @@ def test_with_one_more_input_an_existing_state_opens_and_forecasts_as_well(tmp_p
     inputs = package / "traffic/models/fesn/inputs.py"
     source = inputs.read_text()
     for line, added in (
-        ('    "bend",', '    "squared_height",\n'),
+        ('    "wide_bend",', '    "squared_height",\n'),
         (
             "        target.reversion[lane] =",
             "        target.squared_height[lane] = target.height[lane] ** 2\n",
