@@ -8,6 +8,7 @@ from mlforecast import MLForecast
 from mlforecast.target_transforms import LocalStandardScaler
 
 history = pd.read_csv(sys.argv[1], parse_dates=["ts"])
+history["ts"] = history["ts"].dt.tz_localize(None)  # times with a zone would slow it manyfold
 model = MLForecast(
     LGBMRegressor(verbose=-1),
     freq="h",
