@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler import Compiler
 from numpy.typing import NDArray
 
 from streamfesn.state.fingerprint import fingerprint
@@ -20,6 +21,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they use vector instructions, but NaN still means a missing hour.
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
 _LEAN = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_STEP = {"fastmath": _FAST, "no_cpython_wrapper": True, "forceinline": True, **_LEAN}
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -41,6 +43,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
+class _Disjoint(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
 @cache
 def _announce() -> None:
     logging.getLogger(__name__).warning("streamfesn: compiling for this machine; later runs start quickly")
@@ -60,7 +68,12 @@ def kernel(function: _Function) -> _Function:
 
 def step(function: _Function) -> _Function:
     """A part of a kernel."""
-    return _compile(function, fastmath=_FAST, no_cpython_wrapper=True, forceinline=True, **_LEAN)
+    return _compile(function, **_STEP)
+
+
+def disjoint_step(function: _Function) -> _Function:
+    """A step that writes to no argument that overlaps another, which lets more of its loops use vectors."""
+    return _compile(function, pipeline_class=_Disjoint, **_STEP)
 
 
 def exact_kernel(function: _Function) -> _Function:

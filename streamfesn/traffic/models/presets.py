@@ -24,6 +24,11 @@ def model_fingerprint(settings: ForecastSettings) -> str:
         key: value for key, value in msgspec.to_builtins(settings).items() if key not in _OF_OUTPUT_ALONE
     }
     code = fingerprint(
-        "traffic/models", "traffic/calendar.py", "traffic/countries.py", "traffic/settings.py", "reservoir"
+        "traffic/models",
+        "traffic/admission.py",
+        "traffic/calendar.py",
+        "traffic/countries.py",
+        "traffic/settings.py",
+        "reservoir",
     )
     return f"{code} {msgspec.json.encode(shaping).decode()}"

@@ -7,7 +7,7 @@ Each cell learns its own weights, by a ridge regression toward common ones that 
 
 import numpy as np
 
-from streamfesn.compiled import Record, step
+from streamfesn.compiled import Record, disjoint_step, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.models.fesn.cell import FLOOR, LANES, ONE, TERMS, TINY, ZERO, Real, clip, f32
 from streamfesn.traffic.models.fesn.noise import error_on, unit_of
@@ -59,7 +59,7 @@ def start_weights(cell: Record) -> None:
     cell.carry = ONE
 
 
-@step
+@disjoint_step
 def plan_day(cell: Record, recent: Record, day: Record, ahead: int, degree: Real, plan: Record) -> None:
     """Fill in the day that lies `ahead` of today. The guess is for a degree of 0, the rest for `degree`."""
     first, weights, terms = np.uint64(DAY * ahead), cell.weights, plan.terms

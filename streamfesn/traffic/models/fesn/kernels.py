@@ -11,6 +11,7 @@ from streamfesn.traffic.models.fesn.examples import keep_examples
 from streamfesn.traffic.models.fesn.forecasting import forecast_day, prepare, publish
 from streamfesn.traffic.models.fesn.learning import learn_hour
 from streamfesn.traffic.models.fesn.past import recall
+from streamfesn.traffic.models.fesn.vectors import prefetch
 
 
 @kernel
@@ -63,9 +64,12 @@ def advance(
                 forecasts[i].fill(network.minimum)
             continue
 
+        after = min(i + 1, len(fresh) - 1)  # a large fleet does not fit the cache
+        prefetch(cells[places[after] :][:1])
         at = (new.hour + signed(offsets[new.hour])) % DAY
         recall(ring, newest, new, offsets, network.minimum, cell.level, work.past)
         prepare(cell, at, days, network, shared, work)
+        prefetch(rings[fresh[after].row])
         for before in range(0, network.horizon, DAY):
             forecast_day(cell, at, before, days, shared, work)
             if len(examples):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamfesn.compiled import Record, step
+from streamfesn.compiled import Record, disjoint_step, step
 from streamfesn.traffic.calendar import DAY
 from streamfesn.traffic.models.fesn.cell import FLOOR, LANES, ONE, ZERO, Real, agreed, clip, f32, ratio_of
 from streamfesn.traffic.models.fesn.noise import RESIDUAL
@@ -40,7 +40,7 @@ _LARGEST = f32(2)  # of the mean or the traffic: any larger miss is as wild
 _SAME_LEVEL = f32(0.1)  # the shift at which that is half believed
 
 
-@step
+@disjoint_step
 def measure_misses(cell: Record, at: int, degree: Real, misses: Record) -> None:
     """Fill in `misses` up to today's hour `at`, given today's `degree`."""
     level = cell.level

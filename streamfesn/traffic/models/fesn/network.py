@@ -62,9 +62,9 @@ SHARED = np.dtype(  # what the fleet has learned
 )
 WORK = np.dtype(  # scratch
     [
+        ("like", LIKE),  # the first two start on cache lines
         ("inputs", INPUTS),
         ("past", PAST),
-        ("like", LIKE),
         ("plan", PLAN),
         ("review", REVIEW),
         ("common", COMMON),

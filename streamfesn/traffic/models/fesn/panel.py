@@ -118,7 +118,7 @@ class Panel:
 
     def _learn(self, after: int, until: int, oldest: int) -> None:
         """No hour before the `oldest` is read: which rings still hold one depends on who came first."""
-        turns = -(-len(self._rows) // _AN_HOUR)
+        turns = max(len(self._rows) // _AN_HOUR, 1)
         made = self._runner.exemplify(self._cells, self._rows, after, until, turns, self.shared[1:], oldest)
         examples = np.concatenate([self._waiting.view(_OPAQUE), made.view(_OPAQUE)]).view(EXAMPLE)
         rows, targets = examples["row"].astype(np.int64), examples["target"].astype(np.int64)

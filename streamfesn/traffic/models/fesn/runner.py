@@ -13,6 +13,7 @@ from streamfesn.traffic.models.fesn.cell import CELL
 from streamfesn.traffic.models.fesn.examples import EXAMPLE
 from streamfesn.traffic.models.fesn.kernels import advance
 from streamfesn.traffic.models.fesn.network import BAND_EDGES, NETWORK, SHARED, VOTERS, WORK
+from streamfesn.traffic.models.fesn.vectors import LINE
 from streamfesn.traffic.settings import ForecastSettings
 
 _PART = 48  # forecasts that are worth waking a thread for
@@ -32,7 +33,7 @@ class Runner:
         network["minimum"], network["maximum"] = history.tally["minimum"], history.tally["maximum"]
         network["horizon"] = settings.horizon
         fixed = self._calendar.offsets, self._calendar.days, network
-        self._own = [(*fixed, np.zeros(1, WORK), np.zeros(1, CELL)) for _ in range(THREADS)]  # with scratch
+        self._own = [(*fixed, _aligned_work(), np.zeros(1, CELL)) for _ in range(THREADS)]  # with scratch
 
     def meet(self, cells: Array) -> None:
         """Work out the days at which restored cells stand: they are learned when the next hour comes."""
@@ -95,3 +96,8 @@ class Runner:
         rings, origins, books, _ = self._history.arrays
         rest = examples, cells, own, rings, np.maximum(origins, 3600 * (oldest + KEPT_HOURS - 1)), books
         return examples[: advance(cells, places, fresh, _NO_FORECASTS, *rest, *self._own[0])]
+
+
+def _aligned_work() -> Array:
+    room = np.zeros(WORK.itemsize + LINE, np.uint8)
+    return room[-room.ctypes.data % LINE :][: WORK.itemsize].view(WORK)

@@ -1,4 +1,4 @@
-"""The readout's inner sum in vector instructions, since numba unrolls so short a loop into scalar ones."""
+"""What numba has no word for: a short sum in vector instructions, and fetching memory ahead of its use."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 WIDTH = 8
+LINE = 64  # bytes of the processor's cache
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -37,3 +38,23 @@ def weighted_sum(_: Any, weights: Any, rows: Any, stride: Any, first: Any, out: 
         builder.store(builder.load(total), vector_at(out, first), align=1)
 
     return types.void(weights, rows, types.intp, types.intp, out), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any) -> Any:
+    """Have the processor begin to load a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, whole = context.make_array(signature.args[0])(context, builder, arguments[0]), ir.IntType(32)
+        start, size = (
+            builder.bitcast(array.data, cgutils.voidptr_t),
+            builder.mul(array.nitems, array.itemsize),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(LINE)) as (offset, _):
+            builder.call(
+                fetch, [builder.gep(start, [offset]), whole(0), whole(2), whole(1)]
+            )  # read, keep, data
+
+    return types.void(array), generate
