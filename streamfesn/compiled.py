@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any, TypeAlias, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler import Compiler
 from numpy.typing import NDArray
@@ -33,11 +33,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         # Only the version is compared before the index is unpickled, and that may name classes that are gone.
         self._cache_file._version += fingerprint()
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        if (compiled := super().load_overload(signature, context)) is None:
-            _announce()
-        return compiled
-
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # on a full disk, the next start compiles again
             super().save_overload(signature, compiled)
@@ -49,9 +44,21 @@ class _Disjoint(Compiler):  # type: ignore[misc]
         return super().define_pipelines()
 
 
-@cache
-def _announce() -> None:
-    logging.getLogger(__name__).warning("streamfesn: compiling for this machine; later runs start quickly")
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once that the wait is for compiling."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("streamfesn."):
+            self.said = True
+            logging.getLogger(__name__).warning("streamfesn: compiling for this machine, which takes a while")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
