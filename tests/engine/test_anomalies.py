@@ -147,6 +147,13 @@ def test_habits_follow_a_history_that_is_sent_again_in_the_right_unit():
     assert feed.catches(0.2) == ["low"]
 
 
+@pytest.mark.parametrize("first", range(WARM, WARM + WEEK, 29))
+def test_an_outage_of_most_cells_raises_nothing_in_the_others(first):
+    feed = Feed()
+    feed.traffic[first : first + 15, 2:] = 0
+    assert {cell for cell, _, _ in feed.until(first + DAY)} == {f"c{cell}" for cell in range(2, CELLS)}
+
+
 def test_an_outage_in_the_history_blinds_no_cell():
     history = TRAFFIC[:WARM].copy()
     history[WARM - 4 * DAY :][:12, 0] *= 30

@@ -16,7 +16,7 @@ from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.replay import Replay
 from streamfesn.traffic.settings import ForecastSettings
-from tests.traffic.test_fleet import DAY, WEEK, feed
+from tests.traffic.test_fleet import DAY, WEEK, ahead, feed
 
 FIRST = date(2024, 1, 1)  # of the simulated traffic
 
@@ -139,6 +139,27 @@ def test_a_few_cells_that_go_quiet_make_no_day_off():
     traffic = offices(31, weekends(31))
     traffic[30 * DAY :, :6] *= 0.25
     assert afternoon(feed(Fleet(), traffic)[:, 6:], 30, 10) == pytest.approx(170, rel=0.12)
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 10, "a day off"])
+@pytest.mark.parametrize("first", [9 * DAY + 3, 23 * DAY + 11, 26 * DAY + 20])
+def test_what_befalls_most_cells_spares_the_forecasts_of_the_others(first, factor):
+    hours, most, last = first + 4 * DAY, 30, first + 3 * DAY
+    clean = simulated_traffic(40, hours, events=0, noise=0.2)
+    off = {FIRST + timedelta(first // DAY + day): 1.0 for day in range(4)}
+    changed = clean.copy()
+    changed[first:, :most] = (
+        simulated_traffic(40, hours, events=0, noise=0.2, days_off=off)
+        if factor == "a day off"
+        else factor * clean
+    )[first:, :most]
+    errors = [
+        np.abs(feed(Fleet(), each)[first:last, most:, 0] - ahead(clean, first)[:, most:])
+        for each in (changed, clean)
+    ]
+    assert errors[0][..., 0].mean() < 1.15 * errors[1][..., 0].mean(), "alerts rest on the hour ahead"
+    shown = np.arange(first, last) % DAY >= 7  # before its morning, a cell can only go by the fleet
+    assert errors[0][shown].mean() < 1.15 * errors[1][shown].mean()
 
 
 def test_a_run_of_days_off_is_expected_to_go_on_and_leaves_no_trace():

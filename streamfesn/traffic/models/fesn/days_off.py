@@ -5,6 +5,7 @@
 Regressing the day's misses so far on the contrast estimates the degree. The calendar gives the prior: with
 some chance the degree is normal about some mean, and otherwise it is zero. A forecast uses the posterior
 mean under the median estimate of a panel of cells, which shows an unlisted day off within a few hours.
+A cell whose own hours plainly differ does not follow the fleet, so an outage of most cells spares the rest.
 What a cell learns uses its own estimate, since a whole day of one cell shows any contrast that matters.
 """
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from streamfesn.compiled import Array, Record, step
 from streamfesn.traffic.calendar import DAY
-from streamfesn.traffic.models.fesn.cell import HALF, LANES, ONE, VOTES, ZERO, Real, clip, f32
+from streamfesn.traffic.models.fesn.cell import HALF, LANES, ONE, VOTES, ZERO, Real, agreed, clip, f32
 
 _SPREAD = f32(0.07)  # the variance of odd days' degrees about their mean
 _LEAST_VARIANCE = f32(0.01)  # of an estimate: ordinary days differ by this much, as with the weather
@@ -23,6 +24,8 @@ _BETWEEN_CELLS = f32(0.06)  # the variance of cells' own degrees on one day, whi
 _MORNING = 5  # earlier hours belong to the night before, and count for little
 _NIGHT_WEIGHT = f32(0.2)
 _LOWEST, _HIGHEST = f32(-1), f32(2)  # of an estimate: beyond lies an outage or a crowd
+_NO_DAY = f32(2.5)  # a factor in the root from both the weekday and the Sunday, which no day off explains
+_DISSENT = f32(2)  # standard errors from the fleet's degree, at which a cell follows it halfway
 _MOST = f32(1.6)  # of a degree: Christmas is quieter than any Sunday
 _RUN_CHANCE = f32(0.85)  # that a workday is like the two before it, as in school holidays
 _FIRST_HOLIDAYS = f32(0.7)  # what the belief that a holiday is a Sunday is worth
@@ -90,7 +93,11 @@ def own_prior(cell: Record, day: Record) -> tuple[Real, Real]:
 @step
 def add_evidence(cell: Record, at: int, miss: Real) -> None:
     """Take today's hour `at`, which missed the ordinary day's guess by this much."""
-    contrast = cell.contrast[at] / cell.unit[at]
+    guess, contrast = cell.guess[DAY + at], cell.contrast[at]
+    low, high = guess + min(contrast, ZERO), guess + max(contrast, ZERO)
+    if not low / _NO_DAY - cell.unit[at] < guess + miss < high * _NO_DAY + cell.unit[at]:
+        return
+    contrast /= cell.unit[at]
     weight = _NIGHT_WEIGHT if at < _MORNING else ONE
     cell.along += weight * contrast * clip(miss / cell.unit[at], _HIGHEST * abs(contrast) + f32(2))
     cell.across += weight * contrast * contrast
@@ -102,6 +109,13 @@ def own_estimate(cell: Record, at: int) -> tuple[Real, Real]:
     across = cell.across + f32(1e-4)
     variance = _INFLATION * (ONE + _CORRELATION * f32(max(at - _MORNING, 0))) / across
     return min(max(cell.along / across, _LOWEST), _HIGHEST), variance
+
+
+@step
+def follow(expected: Real, fleet: Real, estimate: Real, variance: Real) -> Real:
+    """The `fleet`'s degree; or if the cell's `estimate` is far from it, what the two agree on."""
+    apart = ((estimate - fleet) ** 2 / (_DISSENT**2 * (variance + _BETWEEN_CELLS))) ** 2
+    return fleet + apart / (ONE + apart) * (expected + agreed(estimate - expected, fleet - expected) - fleet)
 
 
 @step

@@ -49,6 +49,7 @@ def prepare(cell: Record, at: int, days: Array, network: Record, shared: Record,
     degree = days_off.posterior(chance, mean, common.estimate, common.variance if at else _UNKNOWN)
     estimate, variance = days_off.own_estimate(cell, at)
     own = days_off.posterior(chance, cell.observance if today.holiday else mean, estimate, variance)
+    degree = days_off.follow(chance * mean, degree, estimate, variance)
     if at >= _MORNING_OVER and not (today.holiday or today.weekend[today.weekday]):
         own_chance, own_mean = days_off.own_prior(cell, today)
         own_last, own_before = days_off.posterior(own_chance, own_mean, estimate, variance), own_last
