@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from benchmarks.speed import rig
 from benchmarks.speed.backtest import seconds
 from benchmarks.speed.report import against, heading, row
 from streamfesn.simulate.fleet import START, simulated_traffic
@@ -46,6 +47,14 @@ def learning(traffic):
     return backfill, time.perf_counter() - start
 
 
+def published(file):
+    """Seconds from the command's start until a new daemon has it all on disk, and has every forecast."""
+    with rig.ours(1) as daemon:
+        spent = seconds(*STREAMFESN, "publish", file, "--broker", daemon.broker.url)
+        assert not daemon.service.metric("pending_cells")
+    return spent
+
+
 def run(data):
     heading(f"{CELLS:,} cells × 5 weeks: seconds", "Work", "streamfesn", "mlforecast")
     traffic = simulated_traffic(CELLS, HOURS, seed=7)
@@ -54,6 +63,7 @@ def run(data):
         file, out = write(folder / "fleet.csv", traffic), folder / "out.csv"
         ours = median(seconds(*STREAMFESN, "forecast", file, "--out", out) for _ in range(3))
         row("`forecast`, whole process", ours, against(seconds(*PEER, file, out), ours))
+        row("`publish` to a daemon", median(published(file) for _ in range(3)), "")
         learning(traffic[:200, :20])  # it compiles once
         for work, spent in zip(("A backfill", "Learning again"), learning(traffic), strict=True):
             row(work, spent, "")

@@ -1,23 +1,17 @@
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streamfesn.cli._daemon_options import Broker, Config, Protocol, StreamName, as_the_stream_reads
 from streamfesn.cli._options import Channel, Files, LabelColumn, traffic_flags
+from streamfesn.cli._progress import progress_bar
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
 from streamfesn.terminal import printable
-
-if TYPE_CHECKING:
-    from streamfesn.wire.records import Readings
-
-# Large, so that a stock broker's queue holds a history, but under the 128 KiB that some brokers allow.
-_READINGS_A_MESSAGE, _LARGEST_MESSAGE = 1500, 125_000
-_MESSAGES_A_SECOND = 200  # about what the daemon can learn
 
 
 @traffic_flags
@@ -39,20 +33,18 @@ def command(
 ) -> None:
     """Send a traffic history or waveforms to the daemon. Exits with 1 if any is refused, or may be lost."""
     import msgspec
-    from rich.console import Console
-    from rich.progress import track
 
     from streamfesn.daemon.config import load_settings
     from streamfesn.daemon.mqtt.uploader import Uploader
     from streamfesn.files.csv_out import write_csv, write_readings
     from streamfesn.files.traffic.reader import read_traffic
     from streamfesn.files.waveforms.reader import holds_waveforms, read_waveforms
-    from streamfesn.wire.encode import response_payload
+    from streamfesn.wire.encode import readings_payloads, response_payload
     from streamfesn.wire.topics import DEFAULT_STREAM
 
     settings = load_settings(config, broker=broker, protocol=protocol)
     topics = settings.broker.topics
-    payloads: Iterator[bytes]
+    payloads: Iterator[tuple[bytes, int]]
     if holds_waveforms(files[0], options, circuit or channel or label):
         if stream:
             raise InputError(
@@ -70,7 +62,8 @@ def command(
             write_csv(sys.stdout, ("id", "label", "samples", "rate_hz"), rows)
             return
         topic = topics.response(circuit or _circuit_of(files[0]))
-        payloads, count, summary = map(response_payload, waves), len(waves), f"{len(waves):,} responses"
+        payloads, count = ((response_payload(wave), 1) for wave in waves), len(waves)
+        summary = f"{count:,} responses"
     else:
         if stream is None or stream in settings.engine.streams:  # the daemon's config need not be at hand
             _, options = as_the_stream_reads(context, options, settings, stream)
@@ -79,15 +72,11 @@ def command(
             write_readings(sys.stdout, readings)
             return
         topic = topics.traffic(stream or DEFAULT_STREAM, None)
-        payloads, count = _batches(readings), -(-len(readings) // _READINGS_A_MESSAGE)
+        payloads, count = readings_payloads(readings), len(readings)
         summary = f"{len(readings):,} readings of {len(readings.names):,} cells"
 
-    console = Console(stderr=True)
-    shown = track(
-        payloads, "Sending", count, console=console, transient=True, disable=not console.is_terminal
-    )
-    with closing(Uploader(settings.broker)) as uploader:
-        uploader.upload(topic, shown, _MESSAGES_A_SECOND)
+    with progress_bar("Sending") as on_progress, closing(Uploader(settings.broker)) as uploader:
+        uploader.upload(topic, _shown(payloads, count, on_progress))
     receipt = uploader.receipt
     lines = [f"sent {summary} to {topic}"]
     if refused := sum(receipt.refused.values()):
@@ -107,19 +96,16 @@ def command(
         raise typer.Exit(1)
 
 
+def _shown(
+    payloads: Iterator[tuple[bytes, int]], total: int, show: Callable[[float], None]
+) -> Iterator[bytes]:
+    done = 0
+    for payload, count in payloads:
+        yield payload
+        show((done := done + count) / total)
+
+
 def _circuit_of(file: Path) -> str:
     if (name := file.resolve().name.partition(".")[0]) in ("", "-"):
         raise InputError("name the circuit with --circuit")
     return name
-
-
-def _batches(readings: "Readings", size: int = _READINGS_A_MESSAGE) -> Iterator[bytes]:
-    from msgspec.structs import replace
-
-    from streamfesn.wire.encode import readings_payload
-
-    for start in range(0, len(readings), size):
-        at = slice(start, start + size)
-        part = replace(readings, cell=readings.cell[at], ts=readings.ts[at], value=readings.value[at])
-        payload = readings_payload(part)
-        yield from [payload] if len(payload) <= _LARGEST_MESSAGE else _batches(part, -(-size // 2))

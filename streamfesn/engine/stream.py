@@ -1,7 +1,8 @@
 """One named stream of traffic: from readings, through hours, to forecasts and alerts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -15,11 +16,13 @@ from streamfesn.state.archive import State
 from streamfesn.state.table import Column, Table
 from streamfesn.traffic.alerts.alert import Alert
 from streamfesn.traffic.alerts.alerts import Alerts
+from streamfesn.traffic.alerts.silence import is_live
 from streamfesn.traffic.fleet import Learned, Outcome
 from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.rollup.fate import REFUSALS, Fate
 from streamfesn.traffic.rollup.grid import hour_start
 from streamfesn.traffic.rollup.rollup import RolledUp, Rollup
+from streamfesn.traffic.wanted import Wanted, last_times
 from streamfesn.wire.decode import Arrivals, Rejection
 from streamfesn.wire.encode import iso
 from streamfesn.wire.times import hour_offset
@@ -93,7 +96,8 @@ class Stream:
         source, ts, values, off = _hours(arrivals, rolled, fed, whole)
         parts: list[Hours] = []
         latest = int(arrivals.arrival.max()) + _FAST_CLOCK
-        self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
+        with self._skipping_history(rows[source], ts, values, arrivals.arrival[source]):
+            self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
         given = ends[source] == _FATE + Fate.HOUR  # and not only marked
         for part in parts:
             if part.source is not None:
@@ -105,6 +109,17 @@ class Stream:
         alerts = self.alerts.hear(self.fleet, rows[heard], rolled.missed[missed], arrivals.arrival[heard])
         changed, raised = self._observe(parts, arrivals, source)
         return self._taken(changed, batch, alerts + raised, self._account(arrivals, ends))
+
+    @contextmanager
+    def _skipping_history(self, rows: Array, ts: Array, values: Array, arrival: Array) -> Iterator[None]:
+        """Of hours too old for alerts, only each cell's last and the audited ones are forecast from."""
+        fleet, old = self.fleet, ~is_live(ts, arrival) & ~np.isnan(values)
+        if skips := old.any() and np.ptp(ts[old]) >= 3600:
+            since = last_times(fleet.names, fleet.plan, rows[old], ts[old])
+            fleet.wanted = Wanted(since, outlooks=True, drift=True)
+        yield
+        if skips:
+            fleet.forecast_skipped()
 
     def _observe(self, parts: list[Hours], arrivals: Arrivals, source: Array) -> tuple[Array, list[Alert]]:
         """The rows that have a new forecast, and the alerts. A group's hour arrives with its batch."""

@@ -122,7 +122,7 @@ def _admit(
         if hour > origin:
             new = fresh[found]
             found += 1
-            new.index, new.row, new.ts, new.hour = index, row, stamp, hour
+            new.index, new.row, new.ts, new.hour, new.skip = index, row, stamp, hour, False
             new.value = np.nan if hidden else np.float32(value)
             new.yesterday = kept_value(ring, origin, hour - DAY)
         if is_leap:

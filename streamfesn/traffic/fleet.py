@@ -21,9 +21,10 @@ from streamfesn.traffic.learner import NO_ROWS, Learner
 from streamfesn.traffic.migrations import fleet_from_format_1
 from streamfesn.traffic.outcome import Outcome
 from streamfesn.traffic.outlook.outlooks import outlooks_of
-from streamfesn.traffic.pipeline import Learned, Pipeline, Wanted
+from streamfesn.traffic.pipeline import Learned, Pipeline
 from streamfesn.traffic.scores import LOWER, UPPER, YHAT, RunningScores, Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.traffic.wanted import Wanted
 
 __all__ = ["Fleet", "Forecasts", "Learned", "Outcome"]
 
@@ -54,7 +55,7 @@ class Fleet(Saveable):
         self._board = Scoreboard(settings)
         self._learner = Learner(settings, self._history, self._board)
         self._pipeline = Pipeline(settings, self._history, self._board, self._learner)
-        self.wanted: Wanted | None = None  # by a replay
+        self.wanted: Wanted | None = None  # None: every forecast
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -18,6 +18,7 @@ from streamfesn.traffic.learner import Learner
 from streamfesn.traffic.outlook.calibration import Calibration
 from streamfesn.traffic.scores import Scoreboard
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.traffic.wanted import Wanted
 
 _BLOCK = 4096  # readings that pass through the kernels together: enough to share among cores
 # The shared readouts are learned again when history behind the watermark is this share of all that is
@@ -30,13 +31,6 @@ class Learned(NamedTuple):
     expected: NDArray[np.float64]  # the standing forecast for that hour; NaN unless it is the cell's newest
     surprise: NDArray[np.float64]  # signed error in typical errors; NaN likewise, and for a young cell
     changed: NDArray[np.int64]  # the distinct rows whose hours changed, and so their forecast
-
-
-class Wanted(NamedTuple):
-    """What a replay needs. Other forecasts are not made."""
-
-    since: NDArray[np.int64]  # each row's first time whose forecast is wanted
-    outlooks: bool  # which are calibrated on the audited forecasts of all the history
 
 
 class Pipeline:
@@ -108,7 +102,7 @@ class Pipeline:
                 if every is not None:
                     own = (fresh["index"] >= 0) & (fresh["skip"] == 0)
                     every[fresh["index"][own] if order is None else order[fresh["index"][own]]] = made[own]
-                self._keep_time(is_replay=wanted is not None)
+                self._keep_time(drift=wanted is None or wanted.drift)
             if so_far.overdue:
                 self._learner.revise_recent(readings[0][so_far.done :][:_BLOCK])
         if history.tally["behind"][0] and self._backfilled(
@@ -117,13 +111,13 @@ class Pipeline:
             self._learner.relearn()
         return Learned(outcome, expected, surprise, changed[: so_far.changed])
 
-    def _keep_time(self, is_replay: bool) -> None:
+    def _keep_time(self, drift: bool) -> None:
         """Do what has fallen due in the fleet's time."""
         if (hour := self._history.hour) < self._history.tally["pause"].item():
             return
         if hour >= self._reviewed + DAY:
             error = self._board.review(hour, hour - self._reviewed)
-            if error is not None and not is_replay:  # nobody asks a replay, and the test loads river
+            if error is not None and drift:
                 self.drift.observe(error)
             self.calibration.review(hour)
             self._reviewed = hour - hour % DAY

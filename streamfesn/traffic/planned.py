@@ -186,6 +186,14 @@ class PlannedFleet(Fleet):
         """Have `work` renew the forecasts of these distinct rows."""
         self._history.postpone(rows[self.origins[rows] >= 0], NEW_FORECAST)
 
+    def forecast_skipped(self) -> None:
+        """Want every forecast from now on, and have `work` make the last ones that were skipped after all.
+
+        That happens where a cell's last reading is refused, or a group's members end in held leaps.
+        """
+        self.wanted = None
+        self.forecast_again(np.flatnonzero(self.forecast_origins < self.origins))
+
     def _apply_windows(self, rows: Array) -> Array:
         """Returns the rows of which any hour was hidden, or given back."""
         history, cells = self._history, self._cells

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from streamfesn.compiled import Array, kernel
 from streamfesn.errors import InputError
 from streamfesn.traffic.history import LARGEST
-from streamfesn.traffic.pipeline import Wanted
 from streamfesn.traffic.plan import Plan
 from streamfesn.traffic.planned import Hours, PlannedFleet
 from streamfesn.traffic.settings import ForecastSettings
+from streamfesn.traffic.wanted import Wanted, last_times
 
 Progress = Callable[[float], None]  # is given the share that is done
 
 _BLOCK = 16_384  # readings learned in one call: enough to hide its cost, with forecasts that fit the cache
-_HOUR, _DAY = 3600, 86400
+_DAY = 86400
 
 
 class HourlyTable(Protocol):
@@ -64,14 +64,9 @@ class Replay:
 
     def to_the_end(self, on_progress: Progress | None = None, *, outlooks: bool = True) -> PlannedFleet:
         """The fleet with each row's last forecast. Few others are made."""
-        ends = np.zeros(len(self.names), np.int64)
-        np.maximum.at(ends, self.rows, self.ts)
-        by_name = dict(zip(self.names, ends.tolist(), strict=True))
-        for row, cells in enumerate(self.plan.groups.values()):  # it may wait an hour for a member
-            ends[row] = min((by_name[cell] for cell in cells if cell in by_name), default=0) - _HOUR
+        ends = last_times(self.names, self.plan, self.rows, self.ts)
         fleet = self.run(ends, lambda fleet, hours: None, on_progress, outlooks=outlooks)
-        # A group ends earlier still if its members' last readings are held as leaps.
-        fleet.forecast_again(np.flatnonzero(fleet.forecast_origins < fleet.origins))
+        fleet.forecast_skipped()
         fleet.catch_up()
         return fleet
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import partial
-from itertools import compress
 from operator import attrgetter
 from typing import Annotated, Any, NamedTuple
 
@@ -28,7 +27,15 @@ _CELL_KEYS = ("cell", "cell_id", "cellid", "cell_name", "cellname")
 _TIME_KEYS = ("ts", "timestamp", "time")
 _ABSENT: Any = object()
 _READING = np.dtype(
-    [("ts", "i8"), ("value", "f8"), ("capacity", "f8"), ("source", "i4"), ("hourly", "?"), ("off", "?")]
+    [
+        ("ts", "i8"),
+        ("value", "f8"),
+        ("capacity", "f8"),
+        ("source", "i4"),
+        ("hourly", "?"),
+        ("off", "?"),
+        ("name", "i4"),
+    ]
 )
 
 
@@ -74,6 +81,16 @@ class _Plain(Struct, forbid_unknown_fields=True, gc=False):
     value: float | None
 
 
+class _Columns(Struct, forbid_unknown_fields=True, gc=False):
+    cell: msgspec.Raw  # a history repeats the same array of names each hour
+    ts: str | int | list[str | int]
+    value: list[float | None]
+    capacity: list[float | None] | None = None
+    hourly: bool = False
+
+
+_decode_columns = msgspec.json.Decoder(_Columns).decode
+_decode_names = msgspec.json.Decoder(list[str | int]).decode
 _decode_single = msgspec.json.Decoder(_Single).decode
 _decode_batch = msgspec.json.Decoder(list[_Batched]).decode
 _decode_plain = msgspec.json.Decoder(list[_Plain]).decode
@@ -97,15 +114,18 @@ class Collector:
         self._stream = stream
         self._refuse = refuse
         self._seconds = _Memo(partial(times.seconds, zone=stream.zone))
-        self._names: list[str] = []
+        self._places = _Memo(lambda text: self._place(payloads.names_of(_decode_names(text), "cell")))
+        self._names: list[str] = []  # some of them repeated
         self._blocks: list[NDArray[Any]] = []  # of _READING
         self._rows: list[tuple[Any, ...]] = []  # likewise, since the last block
 
     def add_own(self, source: int, message: Message, cell: str | None) -> None:
-        """A message on the stream's own topics. The two documented layouts take a short cut."""
+        """A message on the stream's own topics. The documented layouts take a short cut."""
         try:
             payloads.check_size(message.payload)
-            if cell is None:
+            if cell is None and message.payload.startswith(b"{"):
+                self._add_columns(source, message.payload)
+            elif cell is None:
                 self._add_batch(source, message.payload)
             else:
                 one = _decode_single(message.payload)
@@ -147,15 +167,13 @@ class Collector:
         bad = wild | (value < self._stream.minimum) | (value > self._stream.maximum)
         if bad.any():
             for i in np.flatnonzero(bad).tolist():
-                error = self._impossible(names[i], int(ts[i]), value[i], wild[i])
+                error = self._impossible(names[found["name"][i]], int(ts[i]), value[i], wild[i])
                 self._refuse(int(found["source"][i]), error)
-            found, names = found[~bad], list(compress(names, ~bad))
-        ts, value, capacity, source, whole, off = (found[column].copy() for column in _READING.names or ())
+            found = found[~bad]
+        ts, value, capacity, source, whole, off, cell = (found[x].copy() for x in _READING.names or ())
         capacity[~((capacity > 0) & (capacity <= MAX_VALUE))] = np.nan
-        cell = np.arange(len(names), dtype=np.int32)
-        if len({*names}) < len(names):
-            index = {name: i for i, name in enumerate(dict.fromkeys(names))}
-            names, cell = list(index), np.fromiter(map(index.__getitem__, names), np.int32, len(names))
+        if bad.any() or self._places or len({*names}) < len(names):
+            names, cell = _distinct(names, cell)
         return Arrivals(Readings(names, cell, ts, value), arrivals[source], capacity, source, whole, off)
 
     def _append(
@@ -168,8 +186,8 @@ class Collector:
         whole: bool,
         off: bool,
     ) -> None:
+        self._rows.append((ts, value, capacity, source, whole, off, len(self._names)))
         self._names.append(cell)
-        self._rows.append((ts, value, capacity, source, whole, off))
 
     def _add_batch(self, source: int, payload: bytes) -> None:
         batch: list[Any]
@@ -184,14 +202,37 @@ class Collector:
             names = payloads.names_of(names, "cell")
         if stamps and stamps.count(stamps[0]) == len(stamps):
             del stamps[1:]
-        block = np.zeros(len(batch), _READING)
-        block["ts"] = [self._seconds[stamp] for stamp in stamps]
-        block["capacity"], block["source"] = np.nan, source
+        block = self._block(source, len(batch), stamps)
         for column in ("value", *more):
             block[column] = np.fromiter(map(attrgetter(column), batch), _READING[column], len(batch))
-        self._end_block()
-        self._names += names
+        block["name"] = self._place(names)
         self._blocks.append(block)
+
+    def _add_columns(self, source: int, payload: bytes) -> None:
+        batch = _decode_columns(payload)
+        payloads.check_batch(count := len(batch.value))
+        places = self._places[bytes(batch.cell)]
+        if any(
+            len(x) != count for x in (places, batch.ts, batch.capacity) if isinstance(x, list | np.ndarray)
+        ):
+            raise ValueError("the columns differ in length")
+        block = self._block(source, count, batch.ts if isinstance(batch.ts, list) else [batch.ts])
+        block["name"], block["value"], block["hourly"] = places, np.fromiter(batch.value, float), batch.hourly
+        if batch.capacity:
+            block["capacity"] = np.fromiter(batch.capacity, float)
+        self._blocks.append(block)
+
+    def _block(self, source: int, count: int, stamps: list[Any]) -> NDArray[Any]:
+        """The next readings, at these times or all at the one."""
+        self._end_block()
+        block = np.zeros(count, _READING)
+        block["ts"] = [self._seconds[stamp] for stamp in stamps]
+        block["capacity"], block["source"] = np.nan, source
+        return block
+
+    def _place(self, names: list[str]) -> NDArray[np.int64]:
+        self._names += names
+        return np.arange(len(self._names) - len(names), len(self._names))
 
     def _end_block(self) -> None:
         self._blocks.append(np.array(self._rows, _READING))
@@ -266,6 +307,16 @@ class Collector:
         date = iso(ts) if 0 <= ts < 10**11 else f"{ts} s from 1970"
         why = "before 2000" if ts < EARLIEST_TS else "over two hours after its arrival"
         return RefusedError("time", f"{cell!r:.60} is dated {date}, {why}")
+
+
+def _distinct(names: list[str], places: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    """The names at these places, each once, and the places among those."""
+    used = np.flatnonzero(np.bincount(places))
+    chosen = names if len(used) == len(names) else [names[place] for place in used.tolist()]
+    index = {name: i for i, name in enumerate(dict.fromkeys(chosen))}
+    moved = np.zeros(len(names), np.int32)
+    moved[used] = np.fromiter(map(index.__getitem__, chosen), np.int32, len(chosen))
+    return list(index), moved.take(places)
 
 
 def _named(record: Entry, name: str) -> Any:

@@ -117,7 +117,7 @@ def records(payload: bytes) -> list[Entry]:
         return [_metric(line) for line in _lines(text, _METRIC_LINE) if not line.startswith("#")] or [
             _metric(text)
         ]
-    batches = [unwrapped(document) for document in documents(payload)]
+    batches = [unwrapped(_by_reading(document)) for document in documents(payload)]
     check_batch(sum(len(items) for items, _ in batches))
     return [_record(item) for batch in batches for item in merged(*batch)]
 
@@ -129,6 +129,21 @@ def _text(payload: bytes) -> str:
 def _lines(text: str, line: re.Pattern[str] = re.compile(".+")) -> list[str]:
     check_batch(text.count("\n") + 1)
     return list(filter(None, map(str.strip, line.findall(text))))
+
+
+def _by_reading(document: Any) -> Any:
+    """A batch in columns, as an array of readings beside the fields that hold for them all."""
+    if not (isinstance(document, dict) and isinstance(values := document.get("value"), list)):
+        return document
+    check_batch(len(values))
+    columns = {key: x for key, x in document.items() if isinstance(x, list)}
+    for key, column in columns.items():
+        if len(column) != len(values):
+            reason = f"`value` is an array of {len(values):,}, but {key!r:.60} of {len(column):,}"
+            raise RefusedError("malformed", reason, max(len(values), 1))
+    readings = [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
+    shared = {key: x for key, x in document.items() if key not in columns}
+    return shared | {"readings": readings} if readings else []
 
 
 def unwrapped(document: Any) -> tuple[list[Any], dict[str, Any]]:

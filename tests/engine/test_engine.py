@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from streamfesn.engine.settings import EngineSettings, StreamSettings
 from streamfesn.simulate.fleet import START
-from streamfesn.wire.encode import readings_payload
+from streamfesn.wire.encode import readings_payloads
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.records import Readings
 from tests.support.engine import NOW, Rig, reading
@@ -117,7 +117,7 @@ def test_a_published_history_is_learned_whatever_the_live_feed_is_like():
     rig.send(
         "streamfesn/traffic",
         [reading("a", START + 7200 + 900 * q, 10) for q in (1, 2, 3, 4)],
-        readings_payload(past),
+        *(payload for payload, _ in readings_payloads(past)),
     )
     ts, values = rig.engine.stream(None).fleet.history(0)
     assert ((ts - START).tolist(), values.tolist()) == ([0, 3600, 7200], [41, 42, 40])

@@ -10,7 +10,7 @@ from streamfesn.cli import build_app
 from streamfesn.errors import InputError
 from streamfesn.files.options import FileOptions
 from streamfesn.files.traffic.reader import read_traffic
-from streamfesn.wire.encode import iso, readings_payload
+from streamfesn.wire.encode import iso, readings_payloads
 from tests.support.engine import Rig, reading
 from tests.support.files import hours, saved
 
@@ -244,5 +244,9 @@ def test_a_cells_newest_capacity_goes_with_its_hours(tmp_path):
     content = "cell,ts,dl,capacity\n" + "".join(
         f"{cell},{T + HOUR * n},5,{capacity}\n" for cell, n, capacity in rows
     )
-    sent = json.loads(readings_payload(read_traffic([saved(tmp_path, content)], FileOptions())))
-    assert {(one["cell"], one.get("capacity")) for one in sent} == {("A", 900), ("B", None)}
+    readings = read_traffic([saved(tmp_path, content)], FileOptions())
+    sent = [json.loads(payload) for payload, _ in readings_payloads(readings)]
+    assert {pair for batch in sent for pair in zip(batch["cell"], batch["capacity"], strict=True)} == {
+        ("A", 900),
+        ("B", None),
+    }

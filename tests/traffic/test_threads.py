@@ -12,7 +12,7 @@ from streamfesn import threads
 from streamfesn.simulate.fleet import START, simulated_traffic
 from streamfesn.traffic.fleet import Fleet
 from streamfesn.traffic.models.fesn import runner
-from streamfesn.traffic.pipeline import Wanted
+from streamfesn.traffic.wanted import Wanted
 
 
 def last_forecasts(traffic, only_the_last=False):

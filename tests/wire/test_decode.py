@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from streamfesn.wire import limits, times
 from streamfesn.wire.decode import KINDS, Decoder, Label
-from streamfesn.wire.encode import readings_payload, response_payload
+from streamfesn.wire.encode import readings_payloads, response_payload
 from streamfesn.wire.feed import FeedSettings
 from streamfesn.wire.message import Message
 from streamfesn.wire.records import Readings, Waveform
@@ -314,7 +314,53 @@ names = st.text(min_size=1, max_size=20).filter(str.strip)
 def test_readings_survive_the_wire(sent):
     cells, ts, values = zip(*sent, strict=True)
     readings = Readings(list(cells), np.arange(len(sent)), np.array(ts), np.array(values, float))
-    assert read(BATCH, readings_payload(readings)) == sent
+    assert [one for payload, _ in readings_payloads(readings) for one in read(BATCH, payload)] == sent
+
+
+@pytest.mark.parametrize("cells", [1, 40, 7000])
+@pytest.mark.parametrize("name", ["c", "東" * 200])
+def test_a_history_goes_in_messages_that_any_broker_takes(cells, name):
+    hour, cell = np.divmod(np.arange(14_000), cells)
+    readings = Readings([f"{name}{n}" for n in range(cells)], cell, T - 3600 * hour, 1 / (1 + cell))
+    payloads, counts = zip(*readings_payloads(readings), strict=True)
+    assert max(map(len, payloads)) < 128 * 1024 and sum(counts) == len(readings)
+    decoder = Decoder(Topics(), {"traffic": FeedSettings()}, {})
+    decoded = decoder.decode([Message(BATCH, payload, NOW) for payload in payloads])
+    assert rows(decoded) == [
+        (f"{name}{c}", T - 3600 * h, 1 / (1 + c)) for h, c in zip(hour, cell, strict=True)
+    ]
+    assert decoded.traffic["traffic"].whole.all()
+
+
+@pytest.mark.parametrize(
+    ("columns", "wanted"),
+    [
+        ({"cell": ["A", 7], "ts": ISO, "value": [1, None]}, [("A", T, 1), ("7", T, None)]),
+        ({"cell": ["A", "A"], "ts": [T - 3600, ISO], "value": [1, 2]}, [("A", T - 3600, 1), ("A", T, 2)]),
+        ({"cell": "A", "time": [T - 3600, T], "value": [1, 2]}, [("A", T - 3600, 1), ("A", T, 2)]),
+        ({"cell": [], "ts": T, "value": []}, []),
+    ],
+)
+def test_a_batch_may_be_in_columns(columns, wanted):
+    assert read(BATCH, columns) == read(BATCH, columns | {"note": "any other field"}) == wanted
+
+
+@pytest.mark.parametrize(
+    ("key", "bad"), [("cell", " "), ("ts", "noon"), ("ts", 5), ("value", "x"), ("value", -1)]
+)
+def test_a_bad_reading_in_columns_harms_no_other_and_makes_no_cell(key, bad):
+    columns = {"cell": ["A", "B", "C"], "ts": [T] * 3, "value": [1, 2, 3]}
+    columns[key][1] = bad
+    decoded = decode(BATCH, columns)
+    assert rows(decoded) == [("A", T, 1), ("C", T, 3)] and [r.readings for r in decoded.rejections] == [1]
+    assert decoded.traffic["traffic"].readings.names == ["A", "C"]
+
+
+@pytest.mark.parametrize("key", ["cell", "ts", "capacity"])
+def test_columns_of_unequal_lengths_are_refused(key):
+    columns = {"cell": ["A", "B"], "ts": [T, T], "value": [1, 2], "capacity": [5, 5]}
+    rejection = refusal(BATCH, columns | {key: columns[key][:1]})
+    assert rejection.reason == f"`value` is an array of 2, but {key!r} of 1" and rejection.readings == 2
 
 
 @given(names, st.lists(st.floats(allow_infinity=False), min_size=1), st.none() | names)

@@ -1,5 +1,6 @@
 """A sender that also learns from the daemon what became of its messages."""
 
+import math
 import secrets
 import time
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from streamfesn.wire.receipts import Question, Receipt, digest
 from streamfesn.wire.topics import OFFLINE, ONLINE, QUESTION
 
 _A_QUESTION = 500  # messages: half of what a stock Mosquitto queues
+_BLIND_RATE = 200  # messages a second, where no receipt shows that the daemon keeps up
 _PATIENCE = 120.0  # seconds for an answer, since the daemon may have a backlog
 _STATUS = 0.3  # for the retained status
 
@@ -37,7 +39,7 @@ class Uploader(Sender):
         """
         return bool(self.unconfirmed) and (self._status == ONLINE or not (self._status or self.is_v5))
 
-    def upload(self, topic: str, payloads: Iterable[bytes], rate: float) -> None:
+    def upload(self, topic: str, payloads: Iterable[bytes]) -> None:
         """`topic` is that of a stream's batches, or of a circuit's responses."""
         is_response = topic.startswith(self.settings.topics.response(""))
         questions = self.settings.topics.response("").removesuffix("/") if is_response else topic
@@ -51,7 +53,7 @@ class Uploader(Sender):
         self.wait(lambda: self._subscribed_at is not None)
         while True:
             digests.clear()
-            self.send(map(noted, islice(left, _A_QUESTION)), rate)
+            self.send(map(noted, islice(left, _A_QUESTION)), _BLIND_RATE if self.unconfirmed else math.inf)
             if not digests:
                 return
             if not self.unconfirmed:

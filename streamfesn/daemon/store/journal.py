@@ -7,16 +7,21 @@ import numpy as np
 
 from streamfesn.engine.batch import Batch
 
+_RUN = 4  # the least mean length that saves room
+
 
 def _from_array(array: Any) -> tuple[Any, ...]:
-    """A column of one value, as most of a batch's are, is stored as that value and its count."""
-    if array.ndim == 1 and len(array) > 1 and array[1:].tobytes() == array[:-1].tobytes():
-        return len(array), *_from_array(array[:1])
+    """A column of long runs, as most of a batch's are, is stored as their lengths and their values."""
+    if array.ndim == 1 and len(array) > _RUN:
+        bits = array.view(f"u{array.itemsize}")  # so that NaN equals itself
+        if _RUN * np.count_nonzero(changes := bits[1:] != bits[:-1]) < len(array):
+            starts = np.r_[0, np.flatnonzero(changes) + 1]
+            return np.diff(starts, append=len(array)).tolist(), *_from_array(array[starts])
     return array.dtype.str, np.ravel(array).data.cast("B"), *array.shape[1:]
 
 
 def _to_array(_type: type, stored: Any) -> Any:
-    if isinstance(stored[0], int):
+    if not isinstance(stored[0], str):
         return _to_array(_type, stored[1:]).repeat(stored[0])
     dtype, data, *inner = stored
     return np.frombuffer(data, dtype).reshape(-1, *inner).copy()

@@ -11,7 +11,7 @@ from streamfesn.state.archive import State
 from streamfesn.traffic.alerts import anomaly, congestion, habits, silence
 from streamfesn.traffic.alerts.alert import Alert, Ending, Kind
 from streamfesn.traffic.alerts.settings import AlertSettings
-from streamfesn.traffic.alerts.silence import DAY, HOUR
+from streamfesn.traffic.alerts.silence import HOUR, is_live
 from streamfesn.traffic.fleet import Fleet, Learned, Outcome
 from streamfesn.traffic.plan import Plan
 
@@ -46,8 +46,8 @@ class Alerts:
         self._grow(fleet)
         if not len(rows):
             return []
-        new, live = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
-        count, in_order, now, has_capacity = _pick(learned.outcome, ts, arrival, capacity, new, live)
+        new, live = np.empty(len(rows), np.int64), is_live(ts, arrival)
+        count, in_order, now, has_capacity = _pick(learned.outcome, ts, arrival, capacity, new)
         new = new[:count] if in_order else new[np.argsort(ts[new[:count]], kind="stable")]
         alerts = self._silence.hear(fleet, rows, ts, live, new, now)
         alerts += self._anomalies.watch(fleet, rows, ts, values, learned, live, new)
@@ -63,7 +63,7 @@ class Alerts:
             return []
         self._grow(fleet)
         order = np.argsort(ts, kind="stable")
-        return self._silence.hear(fleet, rows, ts, arrival - ts <= DAY, order, float(arrival.max()))
+        return self._silence.hear(fleet, rows, ts, is_live(ts, arrival), order, float(arrival.max()))
 
     def tick(self, fleet: Fleet, now: float, is_off: silence.IsOff | None = None) -> list[Alert]:
         """Call about once a minute: what the lack of readings means is judged here."""
@@ -186,15 +186,15 @@ class Alerts:
 
 @kernel
 def _pick(
-    outcome: Array, ts: Array, arrival: Array, capacity: Array, new: Array, live: Array
+    outcome: Array, ts: Array, arrival: Array, capacity: Array, new: Array
 ) -> tuple[int, bool, float, bool]:
-    """Mark the readings that came `live`, and list the `new` hours.
+    """List the `new` hours.
 
     Returns their count, whether they are in order, the last arrival, and whether any reading has a capacity.
     """
     count, in_order, now, has_capacity = 0, True, -np.inf, False
     for i in range(len(ts)):
-        live[i], now = arrival[i] - ts[i] <= DAY, max(now, arrival[i])
+        now = max(now, arrival[i])
         has_capacity |= capacity[i] > 0
         if outcome[i] == Outcome.ACCEPTED.value or outcome[i] == Outcome.HELD.value:
             in_order &= count == 0 or ts[new[count - 1]] <= ts[i]

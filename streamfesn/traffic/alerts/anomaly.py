@@ -107,13 +107,16 @@ def _judge(
 ) -> int:
     """Learn the `new` readings, and count the `changes`: a reading, whether it resolves, and what it fires.
 
-    History only teaches.
+    History has no forecasts to be judged by, so habits are learned from it when a live reading comes.
     """
     count = 0
     for i in new:
         row, hour, value = rows[i], ts[i] // 3600, values[i]
         anomaly, habit, ring, origin = anomalies[row], learned[row], rings[row], origins[row] // 3600
-        if np.isnan(expected[i]) or hour <= habit.hour <= origin:
+        if hour <= habit.hour <= origin:
+            continue
+        habit.hour *= live[i]
+        if np.isnan(expected[i]) or not live[i]:
             continue
         if not 0 < habit.hour < hour:
             habits.relearn(habit, ring, origin, hour, threshold, _asleep_since(anomaly))
@@ -122,13 +125,13 @@ def _judge(
             habit.with_fleet = True
 
         resolves, fires = False, 0
-        if live[i] and anomaly.firing:
+        if anomaly.firing:
             cause = _cause(anomaly, habit, shown, ring, origin)
             if cause and cause != anomaly.cause:
                 anomaly.cause, resolves, fires = cause, True, cause
             elif not cause and habit.calm == CALM and (value != 0 or anomaly.cause != SLEEPING):
                 anomaly.firing, resolves = False, True
-        elif live[i] and shown:
+        elif shown:
             anomaly.firing, anomaly.cause, anomaly.since, fires = True, shown, hour, shown
         if resolves or fires:
             changes[count, 0], changes[count, 1], changes[count, 2] = i, resolves, fires

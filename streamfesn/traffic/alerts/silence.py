@@ -30,6 +30,10 @@ _QUORUM = 0.1  # of the cells heard in the last week: with fewer, it is the feed
 _DOWNTIME = 2 * HOUR  # without a tick or a reading, the daemon was not running
 
 
+def is_live(ts: Any, arrival: Any) -> Any:
+    return arrival - ts <= DAY
+
+
 class Feed(Struct):
     """The times by which a stream's silence is judged. All but `watermark` are the server's."""
 
