@@ -58,8 +58,10 @@ class Source(NamedTuple):
         return self.start(-1)
 
     def chunks(self, size: int) -> Iterator[bytes]:
+        """Most end with a line, so that they need not be cut and joined again."""
         with self.open() as file:
-            yield from iter(functools.partial(file.read, size), b"")
+            while chunk := file.read(size):
+                yield chunk + file.readline(1 << 12)
 
     def text(self, encoding: str | None, size: int, errors: str = "strict") -> Iterator[str]:
         """In pieces of about `size` bytes."""

@@ -12,7 +12,7 @@ from streamfesn.files.sources.grids import HEAD_ROWS, LINE, TITLE_ROWS, Grid, he
 from streamfesn.files.sources.rows import MAX_FIELD_LINES, separator_of, split_rows
 
 MAX_LINE = 16 << 20  # characters: a column for each of 100,000 cells takes about 2 million
-BLOCK = 4 << 20  # characters read at once: enough to keep polars busy, and small beside the result
+BLOCK = 8 << 20  # characters read at once: enough to keep polars busy, and small beside the result
 _COLUMN_BLOCK = 500  # characters for each column of a wide table: every block has a cost by the column
 
 

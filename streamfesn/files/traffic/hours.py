@@ -51,12 +51,14 @@ def rolled_up(
     if np.isnan(hours.value).any():
         hours = _some(hours, ~np.isnan(hours.value))
     if len(parts) > 1 or parts[0] is not readings:
-        order, again = sorted_order(hours.ts * len(names) + hours.cell)
-        hours = _some(hours, order if isinstance(order, slice) else np.delete(order, again - 1))
+        keys = hours.ts * len(names) + hours.cell
+        if (keys[1:] <= keys[:-1]).any():
+            order, again = sorted_order(keys)
+            hours = _some(hours, np.delete(order, again - 1))
     return hours, periods
 
 
-def _some(readings: Readings, which: NDArray[Any] | slice) -> Readings:
+def _some(readings: Readings, which: NDArray[Any]) -> Readings:
     return Readings(readings.names, readings.cell[which], readings.ts[which], readings.value[which])
 
 

@@ -35,14 +35,7 @@ class Raw(Struct):
         return f"{names[self.cell[place]]!r} at {iso(int(self.stamps['ts'][self.stamp[place]]))}"
 
 
-def sorted_order(keys: NDArray[Any]) -> tuple[NDArray[Any] | slice, NDArray[np.intp]]:
-    """The stable order of keys from 0 up, and the places in it of those that equal the one before."""
-    if (keys[1:] > keys[:-1]).all():
-        return slice(None), np.zeros(0, np.intp)
-    if (size := int(keys.max()) + 1) <= 4 * len(keys):  # most cells have most times, so no sort is needed
-        places = np.full(size, -1, np.int32)
-        places[keys] = np.arange(len(keys), dtype=np.int32)
-        if len(order := places[places >= 0]) == len(keys):
-            return order, np.zeros(0, np.intp)
+def sorted_order(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The stable order of the keys, and the places in it of those that equal the one before."""
     order = pl.Series(keys).arg_sort().to_numpy()
     return order, np.flatnonzero(np.diff(keys[order]) == 0) + 1

@@ -73,19 +73,40 @@ def in_order(raw: Raw, names: list[str], skips: Skips) -> tuple[Raw, Repeats | N
     """By stamp and then cell, with its stamps distinct and in order. The last value stands."""
     codes = raw.stamps["ts"] * 128 + raw.stamps["minutes"] * 2 + raw.stamps["ends"]
     _, distinct, ranks = np.unique(codes, return_index=True, return_inverse=True)
+    stamps, is_sorted = raw.stamps[distinct], (ranks == np.arange(len(ranks))).all()
     width = "i4" if len(distinct) * len(names) < 2**31 else "i8"
     keys = (ranks * len(names)).astype(width)[raw.stamp]
     keys += raw.cell
+    if (keys[1:] > keys[:-1]).all():
+        stamp = raw.stamp if is_sorted else ranks.astype(np.int32)[raw.stamp]
+        return Raw(raw.cell, stamp, raw.value, stamps), None
+    if laid_out := _laid_out(keys, raw.value, len(stamps), len(names)):
+        return Raw(*laid_out, stamps), None
     (order, again), repeats = sorted_order(keys), None
-    if isinstance(order, slice) and (ranks == np.arange(len(ranks))).all():
-        return raw, None
-    if not isinstance(order, slice) and len(again):
+    if len(again):
         repeats = _settled(raw, order[again - 1], order[again], names, skips)
         order = np.delete(order, again - 1)
     keys = keys[order]
     stamp = keys // len(names)
     cell = np.subtract(keys, stamp * len(names), keys)
-    return Raw(cell.astype(np.int32, copy=False), stamp, raw.value[order], raw.stamps[distinct]), repeats
+    return Raw(cell.astype(np.int32, copy=False), stamp, raw.value[order], stamps), repeats
+
+
+def _laid_out(
+    keys: NDArray[Any], values: NDArray[Any], times: int, cells: int
+) -> tuple[Any, Any, Any] | None:
+    """The cells, stamps and values in order, without a sort: if most cells have most times, and each once."""
+    if times * cells > 2 * len(keys):
+        return None
+    grid = np.full(times * cells, np.inf)  # which no reading is
+    grid[keys] = values
+    held = (grid != np.inf).reshape(times, cells)
+    if np.count_nonzero(held) < len(keys):
+        return None
+    cell, stamp = np.arange(cells, dtype=np.int32), np.arange(times, dtype=np.int32)
+    if len(grid) == len(keys):
+        return np.tile(cell, times), stamp.repeat(cells), grid
+    return np.broadcast_to(cell, held.shape)[held], stamp.repeat(held.sum(axis=1)), grid[held.ravel()]
 
 
 def _settled(raw: Raw, earlier: NDArray[Any], later: NDArray[Any], names: list[str], skips: Skips) -> Repeats:

@@ -17,6 +17,7 @@ from streamfesn.files.sources.number_columns import Numbers, parse_numbers
 from streamfesn.files.traffic.columns import TrafficLayout
 
 _FINE_EPOCH = r"^1[0-9]{9}(([0-9]{3}){1,3}|\.[0-9]+)$"  # its first ten digits are the seconds
+_SAMPLE = 64  # rows
 _BETWEEN = "\uffff"  # parts the fields of a key: Unicode sets it aside, so no text has it
 
 
@@ -49,6 +50,12 @@ class _Distinct:
             return np.zeros(len(batch), np.int32)
         first, *others = (as_text(batch[name]).fill_null("") for name in self.names)
         keys = pl.select(pl.concat_str(first, *others, separator=_BETWEEN)).to_series() if others else first
+        if len(keys.head(_SAMPLE).rle()) > _SAMPLE / 8:
+            return self._numbered(keys)
+        lengths, values = keys.rle().struct.unnest()  # a sorted file has long runs in one of its keys
+        return self._numbered(values).repeat(lengths.to_numpy())
+
+    def _numbered(self, keys: pl.Series) -> NDArray[np.int32]:
         return keys.cast(self._keys.dtype).to_physical().to_numpy().view(np.int32)
 
     def rows(self) -> pl.DataFrame:
