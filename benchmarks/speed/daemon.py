@@ -1,9 +1,12 @@
 """The daemon through Mosquitto: durable, with default pacing, all its processes counted."""
 
+import time
+
 from benchmarks.speed import rig
 from benchmarks.speed.report import against, heading, row
 
 PEER_CELLS = 5_000  # at 100,000 its models would take 16 GB
+WARM, LIVE = 30, 20  # hours. Those that are timed lie within the last day, so that alerts are judged too
 FLEETS = ((100, 24), (5_000, 24), (20_000, 24), (100_000, 24), (10_000, 168))
 
 
@@ -16,7 +19,8 @@ def run(data):
             peer.run(1, batched)  # it makes its models
             theirs, _ = peer.run(2, batched)
         for cells, horizon in FLEETS:
-            with rig.ours(cells, f"horizon = {horizon}\nbatch_forecasts = {str(batched).lower()}") as ours:
-                ours.warm(30)
-                cpu, seconds = ours.run(min(max(readings // cells, 1), 400), batched)
+            config = f"horizon = {horizon}\nbatch_forecasts = {str(batched).lower()}"
+            with rig.ours(cells, config, 3600 * (int(time.time()) // 3600 - WARM - LIVE)) as ours:
+                ours.warm(WARM)
+                cpu, seconds = ours.run(min(max(readings // cells, 1), LIVE), batched)
             row(cells, horizon, cpu, seconds, against(theirs, cpu) if horizon == 24 else "")

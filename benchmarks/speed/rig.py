@@ -17,9 +17,9 @@ SHIPPED = (ROOT / "deploy/mosquitto/streamfesn.conf").read_text()
 
 
 class Rig:
-    def __init__(self, broker, service, cells):
-        self.broker, self.service, self.cells = broker, service, cells
-        self._traffic = simulated_traffic(cells, max(2_000_000 // cells, 80), seed=7).round(3)
+    def __init__(self, broker, service, cells, start=START):
+        self.broker, self.service, self.cells, self._start = broker, service, cells, start
+        self._traffic = simulated_traffic(cells, max(2_000_000 // cells, 80), seed=7, start=start).round(3)
         self._hour = 0
 
     def total(self, measure):
@@ -32,7 +32,7 @@ class Rig:
 
     def next_hour(self):
         self._hour += 1
-        return readings(self._traffic[self._hour - 1 : self._hour], START + 3600 * (self._hour - 1))
+        return readings(self._traffic[self._hour - 1 : self._hour], self._start + 3600 * (self._hour - 1))
 
     def warm(self, hours):
         """Send `hours` as batches, and wait until their forecasts are out."""
@@ -67,9 +67,9 @@ def _broker():
 
 
 @contextmanager
-def ours(cells, config=""):
+def ours(cells, config="", start=START):
     with _broker() as (folder, broker), Daemon(folder, broker.url, config) as daemon:
-        yield Rig(broker, daemon.start(), cells)
+        yield Rig(broker, daemon.start(), cells, start)
 
 
 @contextmanager

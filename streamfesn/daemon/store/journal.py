@@ -1,5 +1,6 @@
 """Batches as bytes, and back."""
 
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -15,8 +16,8 @@ def _from_array(array: Any) -> tuple[Any, ...]:
     if array.ndim == 1 and len(array) > _RUN:
         bits = array.view(f"u{array.itemsize}")  # so that NaN equals itself
         if _RUN * np.count_nonzero(changes := bits[1:] != bits[:-1]) < len(array):
-            starts = np.r_[0, np.flatnonzero(changes) + 1]
-            return np.diff(starts, append=len(array)).tolist(), *_from_array(array[starts])
+            ends = [-1, *changes.nonzero()[0].tolist(), len(array) - 1]
+            return [last - before for before, last in pairwise(ends)], *_from_array(array[ends[1:]])
     return array.dtype.str, np.ravel(array).data.cast("B"), *array.shape[1:]
 
 
