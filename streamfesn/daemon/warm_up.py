@@ -18,7 +18,7 @@ from streamfesn.wire.message import Message
 from streamfesn.wire.topics import DEFAULT_STREAM, Topics
 
 _NOW = 1_704_326_400
-_HOURS = 72  # enough for readouts to be solved and forecasts to be scored
+_HOURS = 10 * 24  # enough for forecasts to be scored, and outlooks to be calibrated
 _RESPONSES, _CLASSES = 18, CLASSES[:3]
 _GOOD_BOARDS, _BINNED = 14, 600  # enough boards for one to pass, and samples for them to be averaged
 _TOPICS = Topics()
@@ -63,6 +63,8 @@ def _forecast(engine: Engine) -> None:
         for hour in range(-_HOURS, 0)
         for cell in "ab"
     ]
+    for reading in readings[-6::2]:  # an outlook and an anomaly
+        reading.update(value=0, capacity=10)
     for batch in (readings, [readings[-1] | {"value": 10}]):  # then a correction
         _send(engine, _TOPICS.traffic(DEFAULT_STREAM, None), [batch])
     engine.apply(Tick(_NOW))
