@@ -5,7 +5,6 @@ from contextlib import closing
 from streamfesn.daemon import warm_up
 from tests.fixtures.make_state import boards
 from tests.support.live import ROOT
-from streamfesn.simulate.fleet import START
 from tests.support.traffic import history
 from tests.support.worker import opened, work
 
