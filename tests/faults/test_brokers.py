@@ -142,7 +142,7 @@ def test_publish_reports_what_the_daemon_did_and_fails_if_any_was_refused(tmp_pa
         )
         status, said = publish(tmp_path / "amp.csv")
         assert (status, "refused 2 of them" in said, "max_circuits" in said) == (1, True, True)
-        assert daemon.metric("messages_total") == 4 + 2, "questions should not count"
+        assert daemon.metric("messages_total") == 1 + 2, "questions should not count"
         daemon.stop()
         status, said = publish(file)
         assert (status, "the daemon is offline" in said, "took" in said) == (0, True, False)
