@@ -1,8 +1,7 @@
 """One named stream of traffic: from readings, through hours, to forecasts and alerts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -96,8 +95,10 @@ class Stream:
         source, ts, values, off = _hours(arrivals, rolled, fed, whole)
         parts: list[Hours] = []
         latest = int(arrivals.arrival.max()) + _FAST_CLOCK
-        with self._skipping_history(rows[source], ts, values, arrivals.arrival[source]):
-            self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
+        self.fleet.wanted = self._wanted(rows[source], ts, values, arrivals.arrival[source])
+        self.fleet.follow(rows[source], ts, values, off, latest, then=parts.append)
+        if self.fleet.wanted:
+            self.fleet.forecast_skipped()
         given = ends[source] == _FATE + Fate.HOUR  # and not only marked
         for part in parts:
             if part.source is not None:
@@ -110,16 +111,13 @@ class Stream:
         changed, raised = self._observe(parts, arrivals, source)
         return self._taken(changed, batch, alerts + raised, self._account(arrivals, ends))
 
-    @contextmanager
-    def _skipping_history(self, rows: Array, ts: Array, values: Array, arrival: Array) -> Iterator[None]:
+    def _wanted(self, rows: Array, ts: Array, values: Array, arrival: Array) -> Wanted | None:
         """Of hours too old for alerts, only each cell's last and the audited ones are forecast from."""
-        fleet, old = self.fleet, ~is_live(ts, arrival) & ~np.isnan(values)
-        if skips := old.any() and np.ptp(ts[old]) >= 3600:
-            since = last_times(fleet.names, fleet.plan, rows[old], ts[old])
-            fleet.wanted = Wanted(since, outlooks=True, drift=True)
-        yield
-        if skips:
-            fleet.forecast_skipped()
+        old = ~is_live(ts, arrival) & ~np.isnan(values)
+        if not old.any() or np.ptp(ts[old]) < 3600:
+            return None
+        since = last_times(self.fleet.names, self.fleet.plan, rows[old], ts[old])
+        return Wanted(since, outlooks=True, drift=True)
 
     def _observe(self, parts: list[Hours], arrivals: Arrivals, source: Array) -> tuple[Array, list[Alert]]:
         """The rows that have a new forecast, and the alerts. A group's hour arrives with its batch."""

@@ -133,7 +133,7 @@ class Collector:
                 self._append(
                     source, name, self._seconds[one.ts], one.value, one.capacity, one.hourly, one.off
                 )
-        except (ValueError, msgspec.DecodeError):
+        except (ValueError, msgspec.DecodeError, RecursionError):
             self.add(source, message, () if cell is None else (cell,), own=True)
 
     def add(self, source: int, message: Message, wildcards: Sequence[str], own: bool = False) -> None:

@@ -31,7 +31,7 @@ def readings_payloads(readings: Readings) -> Iterator[tuple[bytes, int]]:
     while start < len(readings):
         ts = readings.ts[start : start + most]
         at_once = int((ts != ts[0]).argmax()) or len(ts)
-        count = at_once if 10 * at_once >= len(ts) else len(ts)  # a large fleet's batches have one time each
+        count = at_once if 2 * at_once >= len(ts) else len(ts)  # a large fleet's batches have one time each
         cell = readings.cell[start : start + count]
         batch = {
             "cell": names[cell].tolist(),

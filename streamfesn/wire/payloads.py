@@ -133,10 +133,11 @@ def _lines(text: str, line: re.Pattern[str] = re.compile(".+")) -> list[str]:
 
 def _by_reading(document: Any) -> Any:
     """A batch in columns, as an array of readings beside the fields that hold for them all."""
-    if not (isinstance(document, dict) and isinstance(values := document.get("value"), list)):
+    fields = document if isinstance(document, dict) else {}
+    columns = {key: x for key, x in fields.items() if isinstance(x, list)}
+    if "value" not in columns or columns.keys().isdisjoint(("cell", "ts")):
         return document
-    check_batch(len(values))
-    columns = {key: x for key, x in document.items() if isinstance(x, list)}
+    check_batch(len(values := columns["value"]))
     for key, column in columns.items():
         if len(column) != len(values):
             reason = f"`value` is an array of {len(values):,}, but {key!r:.60} of {len(column):,}"

@@ -120,6 +120,13 @@ def test_of_several_nodes_one_that_answers_is_used(tmp_path):
             assert "took them all" in cli("publish", file, "--broker", nodes).stderr
 
 
+def test_publish_fails_if_an_offline_daemon_is_sent_more_than_a_stock_broker_keeps(tmp_path, broker, daemon):
+    daemon.stop()
+    (tmp_path / "amp.csv").write_text("label,s0,s1,s2\n" + "NF,1,2,3\n" * 1001)
+    done = cli("publish", tmp_path / "amp.csv", "--broker", broker.url)
+    assert done.returncode == 1 and "offline" in done.stderr and "1,000 messages" in done.stderr
+
+
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_publish_reports_what_the_daemon_did_and_fails_if_any_was_refused(tmp_path, broker, protocol):
     def publish(file):

@@ -317,13 +317,14 @@ def test_readings_survive_the_wire(sent):
     assert [one for payload, _ in readings_payloads(readings) for one in read(BATCH, payload)] == sent
 
 
-@pytest.mark.parametrize("cells", [1, 40, 7000])
+@pytest.mark.parametrize("cells", [1, 40, 600, 1400, 7000])
 @pytest.mark.parametrize("name", ["c", "東" * 200])
 def test_a_history_goes_in_messages_that_any_broker_takes(cells, name):
     hour, cell = np.divmod(np.arange(14_000), cells)
     readings = Readings([f"{name}{n}" for n in range(cells)], cell, T - 3600 * hour, 1 / (1 + cell))
     payloads, counts = zip(*readings_payloads(readings), strict=True)
     assert max(map(len, payloads)) < 128 * 1024 and sum(counts) == len(readings)
+    assert len(name) > 1 or min(counts[:-1]) >= 1500, "or an offline daemon's queue holds too little"
     decoder = Decoder(Topics(), {"traffic": FeedSettings()}, {})
     decoded = decoder.decode([Message(BATCH, payload, NOW) for payload in payloads])
     assert rows(decoded) == [
@@ -337,7 +338,7 @@ def test_a_history_goes_in_messages_that_any_broker_takes(cells, name):
     [
         ({"cell": ["A", 7], "ts": ISO, "value": [1, None]}, [("A", T, 1), ("7", T, None)]),
         ({"cell": ["A", "A"], "ts": [T - 3600, ISO], "value": [1, 2]}, [("A", T - 3600, 1), ("A", T, 2)]),
-        ({"cell": "A", "time": [T - 3600, T], "value": [1, 2]}, [("A", T - 3600, 1), ("A", T, 2)]),
+        ({"cell": "A", "ts": [T - 3600, T], "value": [1, 2]}, [("A", T - 3600, 1), ("A", T, 2)]),
         ({"cell": [], "ts": T, "value": []}, []),
     ],
 )
@@ -354,6 +355,20 @@ def test_a_bad_reading_in_columns_harms_no_other_and_makes_no_cell(key, bad):
     decoded = decode(BATCH, columns)
     assert rows(decoded) == [("A", T, 1), ("C", T, 3)] and [r.readings for r in decoded.rejections] == [1]
     assert decoded.traffic["traffic"].readings.names == ["A", "C"]
+
+
+@pytest.mark.parametrize("values", [[], [10, 20, 30, 40]])
+def test_an_array_of_values_for_one_cell_and_time_is_refused(values):
+    assert refusal(f"{BATCH}/A", {"ts": T, "value": values}).kind == "value"
+
+
+def test_other_arrays_beside_a_named_value_are_no_columns():
+    payload = {"cell": "A", "ts": T, "dl": 5, "value": [1, 2], "bands": [3]}
+    assert read(BATCH, payload, value="dl") == [("A", T, 5)]
+
+
+def test_columns_have_the_limit_on_nesting_too():
+    assert refusal(BATCH, '{"cell":' + "[" * 5000 + "]" * 5000 + ',"ts":1,"value":[1]}').kind == "limit"
 
 
 @pytest.mark.parametrize("key", ["cell", "ts", "capacity"])

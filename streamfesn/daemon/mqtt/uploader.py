@@ -15,7 +15,8 @@ from streamfesn.daemon.mqtt.traits import EVER_UNSAFE, with_escaped
 from streamfesn.wire.receipts import Question, Receipt, digest
 from streamfesn.wire.topics import OFFLINE, ONLINE, QUESTION
 
-_A_QUESTION = 500  # messages: half of what a stock Mosquitto queues
+_STOCK_QUEUE = 1000  # messages that a stock Mosquitto keeps for a client
+_A_QUESTION = _STOCK_QUEUE // 2
 _BLIND_RATE = 200  # messages a second, where no receipt shows that the daemon keeps up
 _PATIENCE = 120.0  # seconds for an answer, since the daemon may have a backlog
 _STATUS = 0.3  # for the retained status
@@ -26,6 +27,7 @@ class Uploader(Sender):
         super().__init__(settings)
         self.receipt = Receipt()
         self.unconfirmed: str | None = None  # why some of the messages have no receipt
+        self._unanswered = 0  # messages
         self._id = secrets.token_hex(8)
         self._answer: Receipt | None = None
         self._status: bytes | None = None
@@ -35,8 +37,11 @@ class Uploader(Sender):
     def may_be_lost(self) -> bool:
         """Without a receipt, whether there is no sign that a daemon's session holds the messages.
 
-        An offline daemon has one, and under MQTT 5 the broker would have said that nothing is subscribed.
+        An offline daemon has one, though it may be too small. Under MQTT 5 the broker would have said that
+        nothing is subscribed.
         """
+        if self._status == OFFLINE and self._unanswered > _STOCK_QUEUE:
+            return True
         return bool(self.unconfirmed) and (self._status == ONLINE or not (self._status or self.is_v5))
 
     def upload(self, topic: str, payloads: Iterable[bytes]) -> None:
@@ -58,6 +63,7 @@ class Uploader(Sender):
                 return
             if not self.unconfirmed:
                 self._ask(questions + QUESTION, digests)
+            self._unanswered += len(digests) * bool(self.unconfirmed)
 
     def on_connect(self, resumed: bool) -> None:
         super().on_connect(resumed)
@@ -88,7 +94,8 @@ class Uploader(Sender):
                 return
         if self._status == OFFLINE:
             self.unconfirmed = (
-                "the daemon is offline. The broker keeps them for it, as far as its queue allows. "
+                "the daemon is offline. The broker keeps them for it, as far as its queue allows "
+                f"({_STOCK_QUEUE:,} messages in a stock Mosquitto). "
                 "Once it runs, `streamfesn status` names any that were dropped or refused"
             )
         elif self._status == ONLINE:

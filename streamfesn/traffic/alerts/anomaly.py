@@ -115,8 +115,10 @@ def _judge(
         anomaly, habit, ring, origin = anomalies[row], learned[row], rings[row], origins[row] // 3600
         if hour <= habit.hour <= origin:
             continue
-        habit.hour *= live[i]
-        if np.isnan(expected[i]) or not live[i]:
+        if not live[i]:
+            habit.hour = 0
+            continue
+        if np.isnan(expected[i]):
             continue
         if not 0 < habit.hour < hour:
             habits.relearn(habit, ring, origin, hour, threshold, _asleep_since(anomaly))
