@@ -155,6 +155,10 @@ def verify(path: Path) -> None:
     with _opened(path) as archive:
         if member := archive.testzip():
             raise zipfile.BadZipFile(f"the checksum of {member} does not match")
+        # The zip's directory has no checksum, and damage to it can hide members.
+        msgspec.msgpack.decode(
+            archive.read(_TREE), ext_hook=lambda _, name: archive.getinfo(bytes(name).decode())
+        )
 
 
 def name_of(path: Path | bytes) -> str:

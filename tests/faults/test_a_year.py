@@ -22,6 +22,7 @@ def test_memory_and_disk_stay_flat_over_a_simulated_year(tmp_path, monkeypatch, 
     cells, hours = (2000, 1) if long else (20, 24)
     monkeypatch.setattr(worker_module, "_JOURNAL_BYTES", cells * 20_000)
     monkeypatch.setattr("streamfesn.daemon.store.records.MOST_RECORDS", 400)
+    monkeypatch.setattr("streamfesn.daemon.mqtt.receipts._REMEMBERED", 400)
     traffic = simulated_traffic(cells, 365 * 24)
     samples, labels, _ = simulated_responses(100, length=64)
     settings = EngineSettings(streams={"traffic": StreamSettings(alerts=AlertSettings(capacity=500))})

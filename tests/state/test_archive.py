@@ -51,3 +51,15 @@ def test_an_array_of_objects_or_a_short_one_is_refused(tmp_path, array, kept):
         bad.writestr("0.npy", member.getvalue()[:kept])
     with pytest.raises(StoreError, match="is damaged"):
         archive.load(tmp_path / "bad.zip")
+
+
+def test_whatever_byte_is_damaged_a_file_that_verifies_can_be_loaded(tmp_path):
+    archive.save(path := tmp_path / "state.zip", {"a": np.arange(3), "b": np.ones(2)})
+    sound = path.read_bytes()
+    for at, byte in enumerate(sound):
+        path.write_bytes(sound[:at] + bytes([byte ^ 0x80]) + sound[at + 1 :])
+        try:
+            archive.verify(path)
+        except StoreError:
+            continue
+        assert archive.load(path)["b"].tolist() == [1, 1]
