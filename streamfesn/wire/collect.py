@@ -114,7 +114,7 @@ class Collector:
         self._stream = stream
         self._refuse = refuse
         self._seconds = _Memo(partial(times.seconds, zone=stream.zone))
-        self._places = _Memo(lambda text: self._place(payloads.names_of(_decode_names(text), "cell")))
+        self._places: dict[bytes, NDArray[np.int64]] = {}  # among `_names`, of each array of them
         self._names: list[str] = []  # some of them repeated
         self._blocks: list[NDArray[Any]] = []  # of _READING
         self._rows: list[tuple[Any, ...]] = []  # likewise, since the last block
@@ -211,7 +211,8 @@ class Collector:
     def _add_columns(self, source: int, payload: bytes) -> None:
         batch = _decode_columns(payload)
         payloads.check_batch(count := len(batch.value))
-        places = self._places[bytes(batch.cell)]
+        if (places := self._places.get(text := bytes(batch.cell))) is None:
+            places = self._places[text] = self._place(payloads.names_of(_decode_names(text), "cell"))
         if any(
             len(x) != count for x in (places, batch.ts, batch.capacity) if isinstance(x, list | np.ndarray)
         ):

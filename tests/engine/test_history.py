@@ -51,3 +51,19 @@ def test_groups_lose_nothing_by_the_skipping(size, monkeypatch):
     skipping = fed(size, GROUPS)
     monkeypatch.setattr("streamfesn.engine.stream.last_times", lambda names, *_: np.zeros(len(names), int))
     assert_alike(skipping, fed(size, GROUPS))
+
+
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_a_batch_leaves_nothing_of_ours_for_the_garbage_collector(in_columns):
+    """The daemon seldom runs it, so whatever a cycle holds would pile up."""
+    rig, sent = Rig(), readings(simulated_traffic(CELLS, 3), START)
+    batch = {key: [one[key] for one in sent] for key in sent[0]} if in_columns else sent
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        rig.send("streamfesn/traffic", batch)
+        gc.collect()
+        assert not {type(x) for x in gc.garbage if str(type(x).__module__).startswith("streamfesn.wire")}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
