@@ -1,5 +1,7 @@
 """A history skips the forecasts that nobody would see, and comes to the same. The traffic is simulated."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -54,7 +56,7 @@ def test_groups_lose_nothing_by_the_skipping(size, monkeypatch):
 
 
 @pytest.mark.parametrize("in_columns", [False, True])
-def test_a_batch_leaves_nothing_of_ours_for_the_garbage_collector(in_columns):
+def test_a_batch_leaves_none_of_its_readings_to_the_garbage_collector(in_columns):
     """The daemon seldom runs it, so whatever a cycle holds would pile up."""
     rig, sent = Rig(), readings(simulated_traffic(CELLS, 3), START)
     batch = {key: [one[key] for one in sent] for key in sent[0]} if in_columns else sent
